@@ -1,0 +1,3 @@
+from screentest.cli.main import main
+
+main()

@@ -1,0 +1,35 @@
+"""Errors that a user can act on. They print without a traceback and decide the exit status."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class ScreentestError(Exception):
+    exit_status: int
+
+    def __init__(self, *problems: str) -> None:
+        self.problems = list(dict.fromkeys(problems))
+        super().__init__("\n".join(self.problems))
+
+
+class BadInput(ScreentestError):
+    exit_status = 2
+
+
+class ServiceFailed(ScreentestError):
+    exit_status = 3
+
+
+class Problems(list[str]):
+    """Gathers problems, so that the user hears of all of them at once."""
+
+    @contextmanager
+    def gather(self) -> Iterator[None]:
+        try:
+            yield
+        except BadInput as error:
+            self.extend(error.problems)
+
+    def raise_if_any(self) -> None:
+        if self:
+            raise BadInput(*self)

@@ -1,0 +1,56 @@
+"""Atomic writes, checksums and file names."""
+
+import hashlib
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_MAX_NAME_PART_BYTES = 56  # three parts, a seed and a counter must fit in a file name's 255 bytes
+
+
+@contextmanager
+def atomically(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` only if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomically(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="replace", newline="\n")
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    if target.exists() and target.samefile(source):
+        return
+    with atomically(target) as scratch:
+        try:
+            scratch.hardlink_to(source)
+        except OSError:
+            shutil.copyfile(source, scratch)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def safe_name(text: str) -> str:
+    """`text` as part of a file name, in its own script. A name that had to change gains a short hash."""
+    cleaned = re.sub(r"""[\x00-\x20\x7f/\\:*?"'<>|%#&$`;\[\]()\ud800-\udfff]+|\.{2,}""", "-", text).strip(".-")
+    if cleaned == text and 0 < len(text.encode()) <= _MAX_NAME_PART_BYTES:
+        return text
+    digest = hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:6]
+    stem = cleaned.encode()[: _MAX_NAME_PART_BYTES - 7].decode(errors="ignore")
+    return f"{stem or 'name'}-{digest}"

@@ -1,0 +1,126 @@
+"""What the store keeps. Field names carry their units; a figure that is missing is None, beside its reason."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+FORMAT = 1
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Versioned(Record):
+    """A record that is a file of its own."""
+
+    format: int = FORMAT
+
+
+class ModelFile(Record):
+    size_bytes: int | None = None
+    modified: float | None = None
+
+
+class Environment(Record):
+    host: str
+    launch: str
+    comfyui_version: str | None = None
+    pytorch_version: str | None = None
+    device: str | None = None
+    device_type: str | None = None
+    arguments: list[str] = []
+    node_packs: list[str] = []
+    models: dict[str, ModelFile] = {}
+
+    @property
+    def rehearsal(self) -> bool:
+        return self.comfyui_version == "rehearsal"
+
+
+class Timing(Record):
+    total_s: float | None = None
+    total_absent: str | None = None
+    sampling_s: float | None = None
+    sampling_absent: str | None = None
+    step_s: float | None = None
+    cold: bool = False
+    shared: bool = False
+    cached_nodes: list[str] = []
+
+    @property
+    def quotable(self) -> bool:
+        return self.total_s is not None and not (self.cold or self.shared)
+
+
+class VramSample(Record):
+    at_s: float
+    device_bytes: int
+    torch_bytes: int
+
+
+class Vram(Record):
+    device_peak_bytes: int
+    torch_peak_bytes: int
+    idle_bytes: int
+    capacity_bytes: int
+    saturated: bool
+    samples_per_s: float
+    samples: list[VramSample]
+
+
+class HostFile(Record):
+    """A file as ComfyUI's /view names it."""
+
+    filename: str
+    subfolder: str = ""
+    type: str = "output"
+
+
+class OutputFile(Record):
+    on_host: HostFile
+    saver: int
+    name: str = ""
+    sha256: str = ""
+    size_bytes: int = 0
+    role: Literal["clip", "audio", "extra"] = "extra"
+
+
+class JobText(Record):
+    """What a job said, kept so that `evidence` can be checked again without rendering."""
+
+    node_text: list[str] = []
+    log: list[str] = []
+    complete: bool = False
+
+
+# `submitted` and `rendered` are written ahead of each step, so that a killed run can be picked up.
+State = Literal["submitted", "rendered", "done", "out_of_memory", "failed", "abandoned"]
+
+
+class Render(Versioned):
+    """One attempt at one key. A key can hold several, and a finished one never changes."""
+
+    key: str
+    prompt_id: str
+    experiment: str
+    scene: str
+    arm: str
+    seed: int | None
+    submitted_at: str
+    state: State = "submitted"
+    error: str | None = None
+    environment: Environment
+    prefixes: list[str]
+    graph: dict[str, Any]
+    files: list[OutputFile] = []
+    timing: Timing = Timing()
+    vram: Vram | None = None
+    vram_absent: str | None = None
+    text: JobText = JobText()
+
+
+class HostInputs(Versioned):
+    """Checksums of the input files that live on the host, so that keys can be computed offline."""
+
+    sha256: dict[str, str] = {}

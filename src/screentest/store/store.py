@@ -1,0 +1,86 @@
+"""The folder that holds every record, clip and report."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock, Timeout
+
+from screentest.errors import BadInput
+from screentest.store.files import safe_name, write_text
+from screentest.store.records import FORMAT, HostInputs, Render, Versioned
+
+log = logging.getLogger(__name__)
+R = TypeVar("R", bound=Versioned)
+
+
+def read_record(path: Path, kind: type[R]) -> R:
+    try:
+        data = json.loads(path.read_bytes())
+        if data["format"] > FORMAT:
+            raise BadInput(
+                f"{path}: written in format {data['format']}, and this screentest reads up to {FORMAT}. "
+                "Upgrade screentest."
+            )
+        return kind.model_validate(data)
+    except (ValueError, LookupError, TypeError) as error:
+        raise BadInput(f"{path}: this record is damaged. Restore it, or move it out of the store.") from error
+
+
+def write_record(path: Path, record: Versioned) -> None:
+    write_text(path, json.dumps(record.model_dump(mode="json"), indent=1, allow_nan=False) + "\n")
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+
+    def experiment_folder(self, name: str) -> Path:
+        return self.root / "experiments" / safe_name(name)
+
+    def render_folder(self, render: Render) -> Path:
+        return self.root / "renders" / render.key / render.prompt_id
+
+    def measurement_path(self, name: str) -> Path:
+        return self.root / "measurements" / f"{name}.json"
+
+    def save(self, render: Render) -> Render:
+        write_record(self.render_folder(render) / "render.json", render)
+        return render
+
+    def renders(self, key: str) -> list[Render]:
+        """Every attempt at `key`, oldest first."""
+        paths = (self.root / "renders" / key).glob("*/render.json")
+        return sorted((read_record(path, Render) for path in paths), key=lambda render: render.submitted_at)
+
+    def has_files(self, render: Render) -> bool:
+        paths = ((self.render_folder(render) / file.name, file.size_bytes) for file in render.files)
+        return all(path.is_file() and path.stat().st_size == size for path, size in paths)
+
+    def host_inputs(self, experiment: str) -> dict[str, str]:
+        path = self.experiment_folder(experiment) / "host-inputs.json"
+        return read_record(path, HostInputs).sha256 if path.exists() else {}
+
+    def remember_host_inputs(self, experiment: str, sha256: dict[str, str]) -> None:
+        if sha256:
+            write_record(self.experiment_folder(experiment) / "host-inputs.json", HostInputs(sha256=sha256))
+
+    @contextmanager
+    def lock(self, what: str) -> Iterator[None]:
+        """Wait for sole use of `what`. The system frees the lock when its holder dies."""
+        path = self.root / "locks" / hashlib.sha256(what.encode(errors="replace")).hexdigest()[:16]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            log.info("Waiting for another run that is using %s", what)
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
