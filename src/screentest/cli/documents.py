@@ -1,0 +1,59 @@
+"""What `--json` prints. Programs depend on these keys: add freely, but never rename or remove one."""
+
+from dataclasses import asdict
+from typing import Any
+
+from screentest.report.results import NOT_JUDGED, PairResult, RenderResult, Results
+from screentest.store.records import Record
+
+Json = dict[str, Any]
+
+
+def figures(record: Record | None, *left_out: str) -> Json | None:
+    return record.model_dump(mode="json", exclude={"format", *left_out}) if record else None
+
+
+def _render(render: RenderResult) -> Json:
+    record = render.record
+    return {
+        "scene": render.scene,
+        "arm": render.arm,
+        "seed": render.seed,
+        "state": render.state,
+        "reused": render.reused,
+        "clip": render.clip and render.clip.path,
+        "labelled_clip": render.labelled_clip,
+        "seconds": render.timing.total_s,
+        "error": render.error,
+        "key": record and record.key,
+        "time": figures(record and record.timing),
+        "vram": figures(render.vram, "samples"),
+        "vram_absent": record and record.vram_absent,
+        "environment": figures(record and record.environment),
+        "evidence": [asdict(finding) for finding in render.evidence],
+        "measurement": figures(render.measurement, "per_frame"),
+    }
+
+
+def _pair(pair: PairResult) -> Json:
+    return {
+        "scene": pair.variant.scene,
+        "arm": pair.variant.arm,
+        "seed": pair.variant.seed,
+        "side_by_side": pair.side_by_side,
+        "pair": figures(pair.measurement, "per_frame"),
+    }
+
+
+def results_document(results: Results) -> Json:
+    return {
+        "experiment": results.name,
+        "rehearsal": results.rehearsal,
+        "renders": [_render(render) for render in results.renders],
+        "pairs": [_pair(pair) for pair in results.pairs],
+        "claims": [{**claim.model_dump(), "verdict": None, "absent": NOT_JUDGED} for claim in results.claims],
+        "errors": results.failures,
+        "failed_gates": results.failed_gates,
+        "warnings": results.warnings,
+        "report": results.report,
+    }

@@ -1,0 +1,129 @@
+"""The commands that work on experiments. Each imports what it needs, which keeps `--help` quick."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from screentest.cli import options
+from screentest.cli.output import complain, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from screentest.report.results import Results
+
+
+def _conclude(results: "Results", as_json: bool) -> None:
+    from screentest.cli.documents import results_document
+    from screentest.report import tables
+
+    if as_json:
+        print_json(results_document(results))
+    else:
+        say(f"\n{results.title}" + " (rehearsal: no model ran)" * results.rehearsal + "\n")
+        print_table(tables.times(results))
+        if results.report:
+            print_table(tables.summary(results))
+        say(f"Report: {results.report}" if results.report else f"Clips: {results.folder / 'originals'}")
+    complain("warning", results.warnings)
+    complain("gate failed", results.failed_gates)
+    complain("error", results.failures)
+    raise typer.Exit(results.exit_status)
+
+
+def demo(
+    out: Annotated[Path, typer.Option("--out", "--store", metavar="DIR", help="The demo's store.")] = Path(
+        "screentest-demo"
+    ),
+    as_json: options.AsJson = False,
+) -> None:
+    """Run a whole experiment on the built-in rehearsal host."""
+    from screentest.stages.demo import demo
+
+    _conclude(demo(out), as_json)
+
+
+def new(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The folder to make under experiments/.")],
+    workflow: Annotated[Path, typer.Option("--from", metavar="WORKFLOW", help="An API export, or a render.")],
+    as_json: options.AsJson = False,
+) -> None:
+    """Start an experiment from a workflow."""
+    import shlex
+
+    from screentest.stages.new import new_experiment
+
+    folder = new_experiment(name, workflow)
+    if as_json:
+        print_json({"experiment": folder})
+    else:
+        say(
+            f"Made {folder}. Write the hypothesis in EXPERIMENT.md, make your change in variant.api.json, then:",
+            f"  screentest run {shlex.quote(str(folder))} --host URL",
+        )
+
+
+def check(
+    experiment: options.ExperimentPath,
+    host: options.HostUrl = None,
+    store: options.StorePath = None,
+    headers: options.Headers = None,
+    ca_file: options.CaFile = None,
+    retry: options.Retry = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Find every problem before any GPU time, and print the plan."""
+    from screentest.stages.check import check
+    from screentest.stages.settings import Flags
+
+    preflight = check(experiment, Flags(store, host, headers or (), ca_file), retry=retry)
+    plan, found = preflight.plan, preflight.experiment
+    complain("warning", found.warnings)
+    if as_json:
+        renders = [
+            {"scene": c.scene.name, "arm": c.arm.name, "seed": c.seed, "key": c.key, "reused": reused}
+            for cells, reused in ((plan.to_render, False), (plan.reused, True))
+            for c in cells
+        ]
+        counts = {"to_render": len(plan.to_render), "reused": len(plan.reused), "hours": plan.hours}
+        checked = {"experiment": found.name, "host_checked": preflight.host is not None}
+        print_json({**checked, "plan": counts, "renders": renders, "errors": [], "warnings": found.warnings})
+        return
+    for scene in found.scenes:
+        for arm in scene.arms[1:]:
+            say(f"{scene.name}: baseline -> {arm.name}")
+            say(*(change.text for change in arm.changes), prefix="  ")
+    say(plan)
+    say("Ready to run." if preflight.host else "The files are in order. Pass --host to check nodes and models too.")
+
+
+def render_or_run(
+    context: typer.Context,
+    experiment: options.ExperimentPath,
+    host: options.HostUrl = None,
+    store: options.StorePath = None,
+    headers: options.Headers = None,
+    ca_file: options.CaFile = None,
+    wait: options.Wait = 300,
+    cold: options.Cold = False,
+    warm_up: options.WarmUp = False,
+    retry: options.Retry = False,
+    as_json: options.AsJson = False,
+) -> None:
+    from screentest.render.runner import RunOptions
+    from screentest.stages.gather import gather
+    from screentest.stages.render import render
+    from screentest.stages.report import report
+    from screentest.stages.settings import Flags
+
+    rendered = render(experiment, Flags(store, host, headers or (), ca_file, wait), RunOptions(cold, warm_up, retry))
+    _conclude(report(rendered) if context.info_name == "run" else gather(rendered), as_json)
+
+
+def report(
+    experiment: options.ExperimentPath, store: options.StorePath = None, as_json: options.AsJson = False
+) -> None:
+    """Label and measure what is missing, and write the report. Needs no host."""
+    from screentest.stages.report import report_alone
+    from screentest.stages.settings import Flags
+
+    _conclude(report_alone(experiment, Flags(store)), as_json)

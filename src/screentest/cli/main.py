@@ -1,0 +1,75 @@
+"""The `screentest` command: its table of commands, and how it ends."""
+
+import io
+import logging
+import os
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from screentest import __version__
+from screentest.cli import experiments, files
+from screentest.cli.output import Progress, complain, print_json
+from screentest.errors import BadInput, ScreentestError
+
+_INTERRUPTED = 130
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(experiments.demo)
+app.command()(experiments.new)
+app.command()(files.diff)
+app.command()(experiments.check)
+app.command("run", help="Check, render, label, measure and report.")(experiments.render_or_run)
+app.command("render", help="Check, and render what the store lacks.")(experiments.render_or_run)
+app.command()(experiments.report)
+app.command()(files.analyze)
+app.command()(files.compare)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"screentest {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _screentest(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Did this change make my clips worse, and what did it buy me?"""
+
+
+def _interrupt(*_: object) -> NoReturn:
+    for number in (signal.SIGINT, signal.SIGTERM):  # a second signal must not cut the cancellation short
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def _fail(error: ScreentestError) -> NoReturn:
+    complain("error", error.problems)
+    if "--json" in sys.argv:
+        print_json({"errors": error.problems})
+    sys.exit(error.exit_status)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    logging.getLogger("screentest").addHandler(Progress())
+    logging.getLogger("screentest").setLevel(logging.INFO)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+    try:
+        app(prog_name="screentest")
+    except ScreentestError as error:
+        _fail(error)
+    except OSError as error:
+        _fail(BadInput(f"{error.filename or 'A file could not be read or written'}: {error.strerror or error}."))
+    except SystemExit as exit:
+        if exit.code != _INTERRUPTED:
+            raise
+        complain("interrupted", ["what is finished is kept; the same command goes on from here."])
+        os._exit(_INTERRUPTED)  # without waiting for downloads: every write is atomic

@@ -1,0 +1,22 @@
+"""Arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+ExperimentPath = Annotated[Path, Argument(metavar="EXPERIMENT", help="A folder with EXPERIMENT.md.")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON document on stdout.")]
+StorePath = Annotated[Path | None, Option("--store", metavar="DIR", help="The store. Default: .screentest.")]
+HostUrl = Annotated[str | None, Option("--host", metavar="URL", help="The ComfyUI host. Default: COMFYUI_URL.")]
+Headers = Annotated[
+    list[str] | None,
+    Option("--header", metavar="'NAME: VALUE'", help="Sent to the host. Default: COMFYUI_HEADER."),
+]
+CaFile = Annotated[
+    str | None, Option("--ca-file", metavar="FILE", help="Certificates to trust. Default: COMFYUI_CA_FILE.")
+]
+Wait = Annotated[float, Option("--wait", metavar="SECONDS", min=0, help="How long to wait for an unreachable host.")]
+Cold = Annotated[bool, Option("--cold", help="Unload the host's models before every render.")]
+WarmUp = Annotated[bool, Option("--warm-up", help="Render once and discard it, so that the first pair is warm.")]
+Retry = Annotated[bool, Option("--retry", help="Render again what ran out of memory or failed its evidence.")]

@@ -1,0 +1,1 @@
+"""EXPERIMENT.md, workflow graphs, their diff and the plan of renders."""

@@ -1,0 +1,159 @@
+"""EXPERIMENT.md: free prose, under optional YAML front matter."""
+
+import difflib
+import re
+from collections.abc import Hashable, Iterable
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+import yaml
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from screentest.errors import BadInput
+from screentest.experiment.limits import MAX_NESTING, MAX_PROSE_BYTES, MAX_RENDERS, read_text
+
+FORMAT = 1
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    by_folded = {option.casefold(): option for option in known}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[close[0]]}?" if close else ""
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"not a regular expression ({error}); put a backslash before ( [ * + ?") from error
+    return pattern
+
+
+def _seeds(value: object) -> int | list[int]:
+    def number(item: object) -> int:
+        if not isinstance(item, str) or not re.fullmatch(r"[0-9]{1,20}", item) or int(item) >= 2**64:
+            raise ValueError("give a count such as 12, or a list of whole numbers from 0 up such as [1, 2, 3]")
+        return int(item)
+
+    seeds = [number(item) for item in value] if isinstance(value, list) else number(value)
+    count = len(seeds) if isinstance(seeds, list) else seeds
+    if not 1 <= count <= MAX_RENDERS:
+        raise ValueError(f"{count:,} seeds; give at least 1, and stay within the limit of {MAX_RENDERS:,} renders")
+    if isinstance(seeds, list) and len(set(seeds)) < count:
+        raise ValueError("a seed is listed twice")
+    return seeds
+
+
+def _known_format(value: int) -> int:
+    if value > FORMAT:
+        raise ValueError(f"this screentest reads formats up to {FORMAT}; upgrade it")
+    return value
+
+
+_one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Text = Annotated[str, Field(min_length=1)]
+Names = Annotated[list[Text], _one_or_many]
+Patterns = Annotated[list[Annotated[Text, AfterValidator(_compiles)]], _one_or_many]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Evidence(Section):
+    require: Patterns = []
+    forbid: Patterns = []
+
+
+class SceneSettings(Section):
+    expect: dict[str, Annotated[int, Field(ge=0)]] = {}
+
+
+class Claim(Section):
+    scene: str | None = None
+    metric: Text
+    variant: Literal["higher", "lower", "no_worse", "equivalent"]
+    margin: Annotated[float, Field(ge=0)] | None = None
+
+
+class FrontMatter(Section):
+    format: Annotated[int, Field(ge=1), AfterValidator(_known_format)] = FORMAT
+    title: str | None = None
+    seeds: Annotated[int | list[int], BeforeValidator(_seeds)] | None = None
+    fixed_seeds: Names = []
+    varies: Names | None = None
+    evidence: dict[str, Evidence] = {}
+    scenes: dict[str, Annotated[SceneSettings, BeforeValidator(lambda value: value or {})]] = {}
+    claims: list[Claim] = []
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves scalars as text for pydantic to type: to YAML, an arm named `off` is false and seed 010 is 8."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith(":null")]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _refuse_excess(text: str) -> None:
+    depth = 0
+    for event in yaml.parse(text, _TextLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.AliasEvent):  # a few lines of them can expand without bound
+            problem = "aliases are not supported; quote text that starts with *"
+        elif depth > MAX_NESTING:
+            problem = f"nested deeper than the limit of {MAX_NESTING} levels"
+        else:
+            continue
+        raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]
+
+
+def _problem(error: Any) -> str:
+    where = ".".join(map(str, error["loc"]))
+    if error["type"] != "extra_forbidden":
+        wanted = "give keys and values, such as {name: value}" if error["type"] == "model_type" else error["msg"]
+        return f"{where}: {wanted.removeprefix('Value error, ')}."
+    sections: dict[str, type[Section]] = {"evidence": Evidence, "scenes": SceneSettings, "claims": Claim}
+    known = sections.get(error["loc"][0], FrontMatter).model_fields
+    return f"{where}: unknown key.{suggestion(str(error['loc'][-1]), known) or ' Keys: ' + ', '.join(known) + '.'}"
+
+
+def read_experiment_md(path: Path) -> tuple[FrontMatter, str]:
+    """The front matter and the prose."""
+    text = read_text(path, MAX_PROSE_BYTES)
+    opening = re.match(r"\s*---[ \t]*\n", text)
+    if not opening:
+        return FrontMatter(), text
+    rest = text[opening.end() :]
+    closing = re.search(r"^(---|\.\.\.)[ \t]*$\n?", rest, re.M)
+    if not closing:
+        if re.search(rf"^({'|'.join(FrontMatter.model_fields)}):", rest, re.M):
+            raise BadInput(f"{path}: the front matter is never closed. End it with a line of three dashes.")
+        return FrontMatter(), text
+    header = rest[: closing.start()]
+    try:
+        _refuse_excess(header)
+        data = yaml.load(header, _TextLoader) or {}
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = f" line {mark.line + 1 + opening.group().count(chr(10))}:" if mark else ""
+        problem = getattr(error, "problem", None) or error
+        raise BadInput(
+            f"{path}:{line} the front matter is not valid YAML: {problem}. Put text that holds : or # in quotes."
+        ) from error
+    if not isinstance(data, dict):
+        raise BadInput(f"{path}: the front matter must be keys and values, such as `seeds: 12`.")
+    try:
+        given = {key: value for key, value in data.items() if value is not None or key not in FrontMatter.model_fields}
+        return FrontMatter.model_validate(given), rest[closing.end() :]
+    except ValidationError as error:
+        raise BadInput(*(f"{path}: {_problem(each)}" for each in error.errors())) from error

@@ -1,0 +1,183 @@
+"""A ComfyUI workflow as an immutable graph, and what can be said of it without a host."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from graphlib import TopologicalSorter
+from typing import Any, NamedTuple
+
+PREFIX = "filename_prefix"
+NONCE = "_nonce"
+# The editor exports these beside the real inputs; no node reads them.
+EDITOR_WIDGETS = frozenset(
+    {"upload", "video-preview", "videopreview", "audioUI", "control_after_generate", "previewMode", "preview"}
+)
+_MODEL_FILE = re.compile(r"\.(safetensors|sft|ckpt|pt2?|pth|pkl|bin|gguf|onnx|engine)$", re.I)
+
+
+class Link(NamedTuple):
+    node: str
+    slot: int
+
+
+class Place(NamedTuple):
+    """One input of one node."""
+
+    node: str
+    input: str
+
+    def __str__(self) -> str:
+        return f"{self.node}.{self.input}"
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def comparable(value: Any) -> Any:
+    """`value` with 1.0 as 1, since exporters write either."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, dict):
+        return {name: comparable(item) for name, item in value.items()}
+    return [comparable(item) for item in value] if isinstance(value, list) else value
+
+
+@dataclass(frozen=True)
+class Node:
+    class_type: str
+    inputs: Mapping[str, Any]
+    meta: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        return str(self.meta.get("title") or self.class_type)
+
+    @cached_property
+    def links(self) -> dict[str, Link]:
+        """The links that matter to the result."""
+        return {name: v for name, v in self.inputs.items() if isinstance(v, Link) and name != PREFIX}
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        """The literal inputs that matter to the result."""
+        return {
+            name: comparable(value)
+            for name, value in self.inputs.items()
+            if not isinstance(value, Link) and name != PREFIX and not self._is_editor_widget(name)
+        }
+
+    def _is_editor_widget(self, name: str) -> bool:
+        return name in EDITOR_WIDGETS and (name != "preview" or self.displays)
+
+    @property
+    def saves(self) -> bool:
+        named = re.search(r"Saver?(?![a-z])|VideoCombine", self.class_type)
+        return PREFIX in self.inputs or bool(named and self.links)
+
+    @property
+    def displays(self) -> bool:
+        return bool(re.search(r"Preview|Show|Display", self.class_type))
+
+    @property
+    def samples(self) -> bool:
+        return "sampler" in self.class_type.lower() and not {"model", "guider"}.isdisjoint(self.links)
+
+    @property
+    def model_files(self) -> list[str]:
+        return [value for value in self.values.values() if isinstance(value, str) and _MODEL_FILE.search(value)]
+
+
+@dataclass(frozen=True)
+class Graph:
+    nodes: Mapping[str, Node]
+
+    @cached_property
+    def order(self) -> list[str]:
+        """Sources first."""
+        sources = {id: [link.node for link in node.links.values()] for id, node in self.nodes.items()}
+        return list(TopologicalSorter(sources).static_order())
+
+    @cached_property
+    def consumers(self) -> dict[str, list[Place]]:
+        found: dict[str, list[Place]] = {id: [] for id in self.nodes}
+        for id, node in self.nodes.items():
+            for name, link in node.links.items():
+                found[link.node].append(Place(id, name))
+        return found
+
+    @cached_property
+    def savers(self) -> list[str]:
+        """Nodes that write a file, the furthest downstream first, in an order that ids play no part in."""
+        found = [id for id, node in self.nodes.items() if node.saves]
+        shapes, hashes = self.upstream_hashes(lambda node: node.class_type), self.hashes
+        return sorted(found, key=lambda id: (-len(self.ancestors([id])), shapes[id], hashes[id]))
+
+    @cached_property
+    def live(self) -> set[str]:
+        """Nodes that a saved file depends on."""
+        return self.ancestors(id for id, node in self.nodes.items() if node.saves)
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        """For each node, a hash of all that it computes from."""
+        return self.upstream_hashes(lambda node: (node.class_type, node.values))
+
+    def upstream_hashes(self, own: Callable[[Node], object]) -> dict[str, str]:
+        hashes: dict[str, str] = {}
+        for id in self.order:
+            node = self.nodes[id]
+            sources = {name: (hashes[link.node], link.slot) for name, link in node.links.items()}
+            hashes[id] = digest((own(node), sources))
+        return hashes
+
+    def ancestors(self, ids: Iterable[str], follow: Callable[[Node, str], bool] = lambda *_: True) -> set[str]:
+        """`ids` and all that feeds them, through the inputs that `follow` allows."""
+        seen, waiting = set(), list(ids)
+        while waiting:
+            if (id := waiting.pop()) not in seen:
+                seen.add(id)
+                node = self.nodes[id]
+                waiting += [link.node for name, link in node.links.items() if follow(node, name)]
+        return seen
+
+    def with_inputs(self, values: Mapping[Place, Any]) -> "Graph":
+        nodes = dict(self.nodes)
+        for (id, name), value in values.items():
+            nodes[id] = replace(nodes[id], inputs={**nodes[id].inputs, name: value})
+        return Graph(nodes)
+
+    def describe(self, id: str) -> str:
+        node = self.nodes[id]
+        title = "" if node.title == node.class_type else f' "{node.title}"'
+        return f"node {id} ({node.class_type}{title})"
+
+    def to_api(self) -> dict[str, Any]:
+        return {
+            id: {
+                "class_type": node.class_type,
+                "inputs": {name: list(v) if isinstance(v, Link) else v for name, v in node.inputs.items()},
+                **({"_meta": dict(node.meta)} if node.meta else {}),
+            }
+            for id, node in self.nodes.items()
+        }
+
+
+def selects(selector: str, node: Node, input: str | None) -> bool:
+    """Whether `Class`, `Class.input`, `title` or `title.input` names this node, or this input of it."""
+    wanted = selector.casefold()
+    for name in (node.class_type, node.title):
+        full = f"{name}.{input}" if input else name
+        if wanted in (name.casefold(), full.casefold()):
+            return True
+        # `Class.codec` covers the dotted inputs nested under it.
+        if input and wanted.startswith(f"{name.casefold()}.") and full.casefold().startswith(f"{wanted}."):
+            return True
+    return False
+
+
+def model_names(graphs: Iterable[Graph]) -> set[str]:
+    return {name for graph in graphs for id in graph.live for name in graph.nodes[id].model_files}

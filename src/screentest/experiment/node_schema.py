@@ -1,0 +1,146 @@
+"""Checks a graph against the node definitions that a host gives at /object_info."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from screentest.experiment.front_matter import suggestion
+from screentest.experiment.graph import EDITOR_WIDGETS, PREFIX, Graph, Link, Node, Place
+from screentest.experiment.inputs import file_inputs
+
+Schema = Mapping[str, Any]
+_ANY_TYPE = {"*", "COMFY_MATCHTYPE_V3"}
+_MAX_LISTED_OPTIONS = 12
+
+
+@dataclass(frozen=True)
+class _Declared:
+    type: str
+    options: Mapping[str, Any]
+    required: bool
+
+
+def _declared_inputs(groups: Mapping[str, Any], node: Node, prefix: str = "") -> dict[str, _Declared]:
+    """Every input that the node accepts, with dotted names for those that depend on another's value."""
+    found = {}
+    for group in ("required", "optional"):
+        for name, spec in (groups.get(group) or {}).items():
+            kind, *extra = spec if isinstance(spec, list) and spec else [spec]
+            options = dict(extra[0]) if extra and isinstance(extra[0], dict) else {}
+            name = prefix + name
+            if kind == "COMFY_AUTOGROW_V3":
+                found.update(_grown_inputs(name, options["template"], node, group == "required"))
+                continue
+            if kind == "COMFY_DYNAMICCOMBO_V3":
+                for choice in options["options"]:
+                    if choice["key"] == node.inputs.get(name):
+                        found.update(_declared_inputs(choice["inputs"], node, f"{name}."))
+                kind = [choice["key"] for choice in options["options"]]
+            if isinstance(kind, list):
+                kind, options["options"] = "COMBO", kind
+            found[name] = _Declared(str(kind), options, group == "required")
+            # Video Helper Suite adds widgets for the chosen format.
+            for widget in options.get("formats", {}).get(str(node.inputs.get(name)), []):
+                found[widget[0]] = _Declared("*", {}, False)
+    return found
+
+
+def _grown_inputs(name: str, template: Mapping[str, Any], node: Node, required: bool) -> dict[str, _Declared]:
+    names = template.get("names") or [f"{template['prefix']}{index}" for index in range(template["max"])]
+    each = next(iter(_declared_inputs(template["input"], node).values()))
+    least = template.get("min", 0) if required and each.required else 0
+    return {f"{name}.{item}": _Declared(each.type, each.options, i < least) for i, item in enumerate(names)}
+
+
+def _is_ignorable(name: str, value: Any, definition: Schema, declared: Mapping[str, _Declared]) -> bool:
+    if name in EDITOR_WIDGETS or value is None or name in definition["input"].get("hidden", {}):
+        return True
+    if any(known.endswith(f".{name}") for known in declared):  # since moved under another input, yet honoured
+        return True
+    # Some packs grow numbered inputs (lora_1, image_2) or keep editor state, and declare neither.
+    is_custom = str(definition.get("python_module")).startswith("custom_nodes")
+    return is_custom and (value == "" or isinstance(value, dict) or bool(re.search(r"\d$", name)))
+
+
+def _link_problem(link: Link, wanted: _Declared, graph: Graph, schema: Schema) -> str | None:
+    source = schema.get(graph.nodes[link.node].class_type)
+    if source is None:
+        return None
+    if not 0 <= link.slot < len(source["output"]):
+        return f"{graph.describe(link.node)} has no output {link.slot}. Reconnect it."
+    given = source["output"][link.slot]
+    if not isinstance(given, str) or wanted.type == "COMBO":
+        return None
+    gives, takes = ({part.strip() for part in types.split(",")} for types in (given, wanted.type))
+    if gives & takes or _ANY_TYPE & (gives | takes):
+        return None
+    return f"it takes {wanted.type}, but {graph.describe(link.node)} gives {given}. Reconnect it."
+
+
+def _number_problem(value: Any, wanted: _Declared) -> str | None:
+    try:
+        number = int(value) if wanted.type == "INT" else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return f"{value!r} is not a number. If the node's other values look shifted, recreate it in ComfyUI."
+    if number < wanted.options.get("min", -math.inf):
+        return f"{value} is under the minimum of {wanted.options['min']}. Raise it."
+    if number > wanted.options.get("max", math.inf):
+        return f"{value} is over the maximum of {wanted.options['max']}. Lower it."
+    return None
+
+
+def _value_problem(value: Any, wanted: _Declared, node: Node) -> str | None:
+    if isinstance(value, dict) and "__value__" in value:
+        value = value["__value__"]
+    if wanted.type in ("INT", "FLOAT"):
+        return _number_problem(value, wanted)
+    if wanted.type == "BOOLEAN" and isinstance(value, str):
+        return f"{value!r} is text, which the host reads as true. Write true or false without quotes."
+    choices = wanted.options.get("options")
+    if wanted.type != "COMBO" or choices is None or value in choices:
+        return None
+    if wanted.options.get("multiselect") or "remote" in wanted.options or node.class_type == "CustomCombo":
+        return None
+    names = [str(choice) for choice in choices]
+    hint = suggestion(str(value), names)
+    if value in node.model_files:
+        return f"the model file {value} is not on the host.{hint} Ask the host's owner for it, or pick another."
+    listed = ", ".join(names[:_MAX_LISTED_OPTIONS]) + ", …" * (len(names) > _MAX_LISTED_OPTIONS)
+    return f"{value!r} is not one of the host's choices ({listed or 'it has none'}).{hint}"
+
+
+def _input_problems(graph: Graph, id: str, schema: Schema, files: Mapping[Place, str]) -> Iterator[tuple[str, str]]:
+    node = graph.nodes[id]
+    definition = schema[node.class_type]
+    declared = _declared_inputs(definition["input"], node)
+    for name, wanted in declared.items():
+        if wanted.required and name not in node.inputs and name.rpartition(".")[2] not in node.inputs:
+            yield name, "it is required, but missing. Set it, or export again from this host's ComfyUI."
+    for name, value in node.inputs.items():
+        problem = None
+        if name not in declared:
+            if not _is_ignorable(name, value, definition, declared):
+                fix = suggestion(name, declared) or " Remove it."
+                problem = f"the node has no such input, so the host would not use it.{fix}"
+        elif isinstance(value, Link):
+            problem = _link_problem(value, declared[name], graph, schema)
+        elif Place(id, name) not in files and name != PREFIX:
+            problem = _value_problem(value, declared[name], node)
+        if problem:
+            yield name, problem
+
+
+def schema_problems(graph: Graph, schema: Schema) -> Iterator[str]:
+    outputs = [id for id, node in graph.nodes.items() if schema.get(node.class_type, {}).get("output_node")]
+    running, files = graph.ancestors(outputs) | graph.live, file_inputs(graph)
+    for id, node in graph.nodes.items():
+        if node.class_type not in schema:
+            yield (
+                f"{graph.describe(id)}: the host has no such node class.{suggestion(node.class_type, schema)} "
+                "Ask the host's owner to install its node pack; screentest installs nothing."
+            )
+        elif id in running:
+            for name, problem in _input_problems(graph, id, schema, files):
+                yield f"{graph.describe(id)}, input {name}: {problem}"

@@ -1,0 +1,134 @@
+"""Which renders an experiment needs, and which of them the store already holds."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from screentest.errors import Problems
+from screentest.experiment.experiment import Arm, Experiment, Scene
+from screentest.experiment.graph import Graph, digest
+from screentest.experiment.inputs import file_inputs
+from screentest.store.files import safe_name
+from screentest.store.records import Environment, Render
+from screentest.store.store import Store
+
+# Raise this whenever the same workflow would get another key, and keep finding renders under the old one.
+_KEY_VERSION = 1
+
+
+def render_key(graph: Graph, input_sha256: Mapping[str, str]) -> str:
+    """A hash of what decides the pixels: all that feeds a saver, with input files as their bytes."""
+    files = {place: input_sha256.get(name, name) for place, name in file_inputs(graph).items()}
+    graph = graph.with_inputs(files)
+    saved = sorted(graph.hashes[id] for id, node in graph.nodes.items() if node.saves)
+    return f"v{_KEY_VERSION}-{digest(saved)[:32]}"
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """One arm of one scene at one seed."""
+
+    experiment: str
+    scene: Scene
+    arm: Arm
+    pair_seed: int | None
+    key: str
+
+    @property
+    def graph(self) -> Graph:
+        return self.scene.graph_at(self.arm, self.pair_seed)
+
+    @property
+    def seed(self) -> int | None:
+        return self.arm.own_seed if self.pair_seed is None else self.pair_seed
+
+    @property
+    def file_stem(self) -> str:
+        names = map(safe_name, (self.experiment, self.scene.name, self.arm.name))
+        return "_".join([*names, *([] if self.seed is None else [f"seed{self.seed}"])])
+
+    def __str__(self) -> str:
+        return f"{self.scene.name} {self.arm.name}" + ("" if self.seed is None else f" seed {self.seed}")
+
+
+Group = list[Cell]
+"""The arms of one scene at one seed, the baseline first."""
+
+
+def plan_groups(experiment: Experiment, input_sha256: Mapping[str, str]) -> list[Group]:
+    """Seed by seed, so that a night cut short still covers every scene."""
+    groups = [
+        (
+            index,
+            [
+                Cell(experiment.name, scene, arm, seed, render_key(scene.graph_at(arm, seed), input_sha256))
+                for arm in scene.arms
+            ],
+        )
+        for scene in experiment.scenes
+        for index, seed in enumerate(scene.seeds)
+    ]
+    problems = Problems()
+    for _, group in groups:
+        first_with_key: dict[str, Path] = {}
+        for cell in group:
+            if (twin := first_with_key.setdefault(cell.key, cell.arm.path)) != cell.arm.path:
+                problems.append(
+                    f"{cell.arm.path}: it would render just what {twin.name} does, from the same graph and "
+                    "input bytes. Change one of them, or remove it."
+                )
+    problems.raise_if_any()
+    return [group for _, group in sorted(groups, key=lambda numbered: numbered[0])]
+
+
+def same_conditions(a: Environment, b: Environment) -> bool:
+    """H3 repeats exactly only within one launch, so only such renders make a pair."""
+    return a.launch == b.launch and all(a.models[name] == b.models[name] for name in a.models.keys() & b.models)
+
+
+def results_of(store: Store, cell: Cell) -> list[Render]:
+    """Renders that need not be made again, oldest first. Running out of memory is a result too."""
+    finished = (render for render in store.renders(cell.key) if render.state in ("done", "out_of_memory"))
+    return [render for render in finished if store.has_files(render)]
+
+
+@dataclass
+class Standing:
+    """Where one group stands."""
+
+    pairs: dict[Cell, tuple[Render, Render]] = field(default_factory=dict)
+    """For each variant, its baseline's render and its own."""
+    unpaired: dict[Cell, Render] = field(default_factory=dict)
+    to_render: list[Cell] = field(default_factory=list)
+    stale: list[Cell] = field(default_factory=list)
+    """Those of `to_render` whose earlier render cannot be paired."""
+    is_complete: bool = False
+
+    def renders_of(self, cell: Cell) -> list[Render]:
+        """A baseline has several if its variants were rendered on different launches."""
+        held = [*(render for pair in self.pairs.values() for render in pair), *self.unpaired.values()]
+        return list({render.prompt_id: render for render in held if render.key == cell.key}.values())
+
+
+def standing(group: Group, results: Callable[[Cell], Sequence[Render]], now: Environment | None) -> Standing:
+    """Without `now`, the host's present state, nothing is taken to be stale."""
+    held = {cell: results(cell) for cell in group}
+    baseline, *variants = group
+    found = Standing()
+    for cell in variants:
+        # The newest variant that has a partner, since a later render exists only because it was asked for.
+        for variant in reversed(held[cell]):
+            if partners := [r for r in held[baseline] if same_conditions(r.environment, variant.environment)]:
+                done = [partner for partner in partners if partner.state == "done"] or partners
+                found.pairs[cell] = (done[-1], variant)
+                break
+    waiting = [cell for cell in variants if cell not in found.pairs]
+    for cell in [baseline, *waiting] if waiting or not variants else []:
+        usable = [r for r in held[cell] if not variants or now is None or same_conditions(r.environment, now)]
+        if not usable:
+            found.to_render.append(cell)
+            found.stale += [cell] * bool(held[cell])
+        elif now is not None or cell is not baseline or not found.pairs:
+            found.unpaired[cell] = usable[-1]
+    found.is_complete = not (waiting or found.to_render)
+    return found

@@ -1,0 +1,175 @@
+"""The rehearsal host's nodes: its own scene, and the few stock ones that a model-free graph needs."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from screentest.media.encode import write_mp4
+from screentest.rehearsal.scene import SAMPLE_RATE, Pixels, render_pictures, render_sound
+
+Sound = tuple[NDArray[np.float32], int]
+Video = tuple[list[Pixels], float, Sound | None]
+
+
+@dataclass
+class Context:
+    """What a node can reach while it runs."""
+
+    output_folder: Path
+    embedded: dict[str, Any]
+    log: Callable[[str], None]
+    ui: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class NodeType:
+    run: Callable[..., tuple[Any, ...]]
+    definition: dict[str, Any]
+
+
+NODES: dict[str, NodeType] = {}
+Run = Callable[..., tuple[Any, ...]]
+
+
+def node(
+    name: str,
+    outputs: list[str],
+    *,
+    optional: dict[str, Any] | None = None,
+    is_output: bool = False,
+    **required: Any,
+) -> Callable[[Run], Run]:
+    def register(run: Run) -> Run:
+        inputs = {"required": required, "optional": optional or {}}
+        definition = {"name": name, "input": inputs, "output": outputs, "output_node": is_output}
+        NODES[name] = NodeType(run, {**definition, "python_module": "rehearsal"})
+        return run
+
+    return register
+
+
+def _int(least: int, most: int) -> list[Any]:
+    return ["INT", {"min": least, "max": most}]
+
+
+def _float(least: float, most: float) -> list[Any]:
+    return ["FLOAT", {"min": least, "max": most}]
+
+
+_IMAGE, _SIDE, _SEED, _FRAMES = ["IMAGE", {}], _int(1, 4096), _int(0, 2**64 - 1), _int(1, 1000)
+
+
+@node("RehearsalModelLoader", ["MODEL"])
+def _load_model(_: Context) -> tuple[float]:
+    return (1.0,)  # the whole model is its attention budget
+
+
+@node("RehearsalSparseAttention", ["MODEL"], model=["MODEL", {}], budget=_float(0, 1))
+def _sparse_attention(context: Context, model: float, budget: float) -> tuple[float]:
+    context.ui["text"] = [f"Attention: rehearsal sparse at {budget:.0%}"]
+    context.log(f"[rehearsal] sparse attention is on, with budget {budget}")
+    return (min(model, budget),)
+
+
+@node(
+    "RehearsalSampler",
+    ["IMAGE", "AUDIO"],
+    model=["MODEL", {}],
+    seed=_SEED,
+    figures=_int(1, 8),
+    width=_SIDE,
+    height=_SIDE,
+    length=_FRAMES,
+)
+def _sample(_: Context, model: float, seed: int, length: int, **scene: int) -> tuple[list[Pixels], Sound]:
+    return render_pictures(seed, budget=model, length=length, **scene), (
+        render_sound(seed, length),
+        SAMPLE_RATE,
+    )
+
+
+@node("EmptyImage", ["IMAGE"], width=_SIDE, height=_SIDE, batch_size=_FRAMES, color=_int(0, 0xFFFFFF))
+def _empty_image(_: Context, width: int, height: int, batch_size: int, color: int) -> tuple[list[Pixels]]:
+    return ([np.full((height, width, 3), list(color.to_bytes(3)), np.uint8)] * batch_size,)
+
+
+@node("ImageAddNoise", ["IMAGE"], image=_IMAGE, seed=_SEED, strength=_float(0, 1))
+def _add_noise(_: Context, image: list[Pixels], seed: int, strength: float) -> tuple[list[Pixels]]:
+    rng = np.random.default_rng(seed)
+    return ([np.clip(rng.normal(picture, 255 * strength), 0, 255).astype(np.uint8) for picture in image],)
+
+
+@node(
+    "ImageScale",
+    ["IMAGE"],
+    image=_IMAGE,
+    upscale_method=[["bicubic"]],
+    width=_SIDE,
+    height=_SIDE,
+    crop=[["disabled"]],
+)
+def _scale(_: Context, image: list[Pixels], width: int, height: int, **__: str) -> tuple[list[Any]]:
+    return ([cv2.resize(picture, (width, height), interpolation=cv2.INTER_CUBIC) for picture in image],)
+
+
+@node("ImageBlur", ["IMAGE"], image=_IMAGE, blur_radius=_int(1, 31), sigma=_float(0.1, 10))
+def _blur(_: Context, image: list[Pixels], blur_radius: int, sigma: float) -> tuple[list[Any]]:
+    return ([cv2.GaussianBlur(picture, (2 * blur_radius + 1,) * 2, sigma * blur_radius) for picture in image],)
+
+
+@node("EmptyAudio", ["AUDIO"], duration=_float(0, 600), sample_rate=_int(8000, 96000), channels=_int(1, 2))
+def _empty_audio(_: Context, duration: float, sample_rate: int, channels: int) -> tuple[Sound]:
+    return ((np.zeros((channels, round(duration * sample_rate)), np.float32), sample_rate),)
+
+
+@node("CreateVideo", ["VIDEO"], images=_IMAGE, fps=_float(1, 120), optional={"audio": ["AUDIO", {}]})
+def _create_video(_: Context, images: list[Pixels], fps: float, audio: Sound | None = None) -> tuple[Video]:
+    return ((images, fps, audio),)
+
+
+@node("PreviewAny", ["STRING"], is_output=True, source=["*", {}])
+def _preview(context: Context, source: object) -> tuple[str]:
+    context.ui["text"] = [str(source)]
+    return (str(source),)
+
+
+def _watermarked(picture: Pixels) -> Pixels:
+    marked, scale = picture.copy(), max(0.3, len(picture) / 600)
+    for colour, thickness in (((0, 0, 0), 3), ((255, 255, 255), 1)):
+        cv2.putText(marked, "rehearsal", (6, len(picture) - 6), cv2.FONT_HERSHEY_SIMPLEX, scale, colour, thickness)
+    return marked
+
+
+@node(
+    "SaveVideo",
+    ["VIDEO"],
+    is_output=True,
+    video=["VIDEO", {}],
+    filename_prefix=["STRING", {}],
+    format=[["auto", "mp4"]],
+    codec=[["auto", "h264"]],
+)
+def _save_video(context: Context, video: Video, filename_prefix: str, **_: str) -> tuple[Video]:
+    pictures, fps, sound = video
+    stem = (context.output_folder / filename_prefix).resolve()
+    subfolder = stem.parent.relative_to(context.output_folder)
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    taken = sum(file.name.startswith(f"{stem.name}_") for file in stem.parent.iterdir())
+    path = stem.with_name(f"{stem.name}_{taken + 1:05}_.mp4")
+    track = []
+    if sound:
+        track = [av.AudioFrame.from_ndarray(sound[0], "fltp", "stereo" if len(sound[0]) == 2 else "mono")]
+        track[0].sample_rate = sound[1]
+    tags = {name: json.dumps(value) for name, value in context.embedded.items()}
+    write_mp4(path, map(_watermarked, pictures), Fraction(fps).limit_denominator(1001), [track], tags)
+    file = {"filename": path.name, "subfolder": subfolder.as_posix().removeprefix("."), "type": "output"}
+    context.ui.update(images=[file], animated=[True])
+    return (video,)

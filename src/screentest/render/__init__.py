@@ -1,0 +1,1 @@
+"""The ComfyUI client and the runner."""

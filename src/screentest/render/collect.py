@@ -1,0 +1,128 @@
+"""Brings a render's files from the host into the store, and accepts them only when they decode whole."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import count, takewhile
+from pathlib import Path, PurePosixPath
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_fixed
+
+from screentest.errors import BadInput, ServiceFailed
+from screentest.media.decode import Clip, kind_of, sound, verify
+from screentest.media.metadata import embedded_text
+from screentest.render.client import Client, CutShort
+from screentest.store.files import atomically, safe_name, sha256_of
+from screentest.store.records import HostFile, OutputFile, Render, Timing
+from screentest.store.store import Store
+
+_DOWNLOAD_TRIES = 4
+_ENDINGS = [
+    *(f"_00001_.{kind}" for kind in ("mp4", "webm", "mkv", "webp", "png", "flac", "mp3", "opus")),
+    *(f"_00001{tail}.{kind}" for tail in ("-audio", "") for kind in ("mp4", "webm", "mkv", "mov", "webp", "gif")),
+    *(f"_00001.{kind}" for kind in ("flac", "mp3", "opus", "png")),
+]
+_MEDIA_SUFFIXES = {PurePosixPath(ending).suffix for ending in _ENDINGS} | {".jpg", ".jpeg", ".avi", ".wav"}
+
+
+class NoClip(ServiceFailed):
+    """The host has nothing usable for this render, and asking again will not change that."""
+
+
+class DamagedClip(ServiceFailed):
+    pass
+
+
+def clip_of(store: Store, render: Render) -> Clip:
+    folder = store.render_folder(render)
+    audio = next((folder / file.name for file in render.files if file.role == "audio"), None)
+    return Clip(tuple(folder / file.name for file in render.files if file.role == "clip"), audio)
+
+
+def _download(client: Client, file: HostFile, path: Path, sha256: str) -> None:
+    with client.download(file) as pieces, atomically(path) as scratch:
+        if pieces is None:
+            raise NoClip(f"the host lists {file.filename}, but no longer has it")
+        with scratch.open("wb") as out:
+            out.writelines(pieces)
+        if sha256 and sha256_of(scratch) != sha256:
+            raise NoClip(f"the host's {file.filename} is no longer the file that was rendered")
+
+
+def _with_roles(files: Sequence[OutputFile], folder: Path) -> list[OutputFile]:
+    """The clip is the best of the outputs: video with sound, video, an animation, or one saver's stills."""
+    media = [file for file in files if Path(file.name).suffix.lower() in _MEDIA_SUFFIXES]
+    kinds = {file: kind_of(folder / file.name) for file in media}
+    pictures = [file for file in media if kinds[file] != "audio"]
+    if not pictures:
+        raise NoClip("the job saved no video or picture")
+    is_mute = {file: next(sound(Clip.of(folder / file.name)), None) is None for file in pictures}
+    best = min(pictures, key=lambda file: (["video", "animation", "still"].index(kinds[file]), is_mute[file]))
+    run = [file for file in pictures if file.saver == best.saver and kinds[file] == "still"]
+    roles = dict.fromkeys(run if kinds[best] == "still" else [best], "clip")
+    if is_mute[best] and (audio := next((file for file in media if kinds[file] == "audio"), None)):
+        roles[audio] = "audio"
+    return [file.model_copy(update={"role": roles.get(file, "extra")}) for file in files]
+
+
+def _fetch_once(client: Client, store: Store, render: Render) -> Render:
+    folder = store.render_folder(render)
+    files = []
+    for index, file in enumerate(render.files):
+        # Our own name, since a saver may ignore the prefix and the host's names are not to be trusted as paths.
+        suffix = PurePosixPath(file.on_host.filename).suffix[1:].lower()
+        stem = PurePosixPath(render.prefixes[0]).name + (f"_{index + 1:05}" if len(render.files) > 1 else "")
+        path = folder / (file.name or f"{stem}.{safe_name(suffix)}")
+        client.patiently(partial(_download, client, file.on_host, path, file.sha256))
+        facts = {"name": path.name, "sha256": sha256_of(path), "size_bytes": path.stat().st_size}
+        files.append(file.model_copy(update=facts))
+    try:
+        render = render.model_copy(update={"files": _with_roles(files, folder), "state": "done"})
+        verify(clip_of(store, render))
+    except BadInput as error:
+        raise DamagedClip(f"the host's file does not decode: {error}") from error
+    return render
+
+
+def fetch(client: Client, store: Store, render: Render) -> Render:
+    """`render` as done, with its files in the store. The caller saves the record."""
+    retrying = Retrying(
+        retry=retry_if_exception_type((CutShort, DamagedClip)),
+        stop=stop_after_attempt(_DOWNLOAD_TRIES),
+        wait=wait_fixed(0.3),
+        reraise=True,
+    )
+    return retrying(_fetch_once, client, store, render)
+
+
+def _files_by_name(client: Client, prefix: str) -> Iterator[HostFile]:
+    """No route lists output folders, but a prefix is used once, so its names can be guessed."""
+    path = PurePosixPath(prefix)
+
+    def named(ending: str) -> HostFile:
+        return HostFile(filename=path.name + ending, subfolder=str(path.parent))
+
+    def exists(file: HostFile) -> bool:
+        return client.patiently(lambda: client.size_of(file)) is not None
+
+    if ending := next((ending for ending in _ENDINGS if exists(named(ending))), None):
+        yield from takewhile(exists, (named(ending.replace("00001", f"{n:05}")) for n in count(1)))
+
+
+def adopt(client: Client, store: Store, render: Render) -> Render | None:
+    """The render, if the host forgot the job but still has its whole clip with this key inside."""
+    found = [list(_files_by_name(client, prefix)) for prefix in render.prefixes]
+    # A run of stills declares no length, so nothing shows that it is whole.
+    if any(len(files) != 1 for files in found):
+        return None
+    why = "the clip was recovered after the host forgot its job"
+    update = {
+        "files": [OutputFile(on_host=files[0], saver=saver) for saver, files in enumerate(found)],
+        "timing": Timing(total_absent=why, sampling_absent=why),
+        "vram_absent": why,
+    }
+    try:
+        render = fetch(client, store, render.model_copy(update=update))
+    except (NoClip, DamagedClip):
+        return None
+    tags = embedded_text(clip_of(store, render).path).values()
+    return render if any(render.key in text for text in tags) else None

@@ -1,0 +1,37 @@
+"""Proof that an arm's treatment ran, from what its job said."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from screentest.experiment.front_matter import Evidence
+from screentest.store.records import JobText
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: Literal["require", "forbid"]
+    pattern: str
+    line: str | None
+    passed: bool
+    text: str
+
+
+def check_evidence(rules: Evidence, said: JobText) -> list[Finding]:
+    lines = [line for text in (*said.node_text, *said.log) for line in text.splitlines()]
+    gap = "" if said.complete else ", but part of the host's log for this job is missing"
+
+    def first_match(pattern: str) -> str | None:
+        return next((line.strip() for line in lines if re.search(pattern, line)), None)
+
+    findings = []
+    for pattern in rules.require:
+        line = first_match(pattern)
+        text = f"was not seen{gap}" if line is None else f"was seen: {line}"
+        findings.append(Finding("require", pattern, line, line is not None, f'required "{pattern}" {text}'))
+    for pattern in rules.forbid:
+        line = first_match(pattern)
+        text = f"was not seen{gap}" if line is None else f"was seen: {line}"
+        passed = line is None and said.complete
+        findings.append(Finding("forbid", pattern, line, passed, f'forbidden "{pattern}" {text}'))
+    return findings

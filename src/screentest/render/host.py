@@ -1,0 +1,112 @@
+"""What a host is at this moment: its launch, nodes, models and input files."""
+
+import hashlib
+import re
+import uuid
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import quote
+
+from screentest.errors import BadInput, ServiceFailed
+from screentest.render.client import Client, Json
+from screentest.store.records import Environment, HostFile, ModelFile
+
+_LAUNCH_MARK = HostFile(filename="screentest-launch.txt", type="temp")
+_SECRET_FLAG = re.compile(r"--[\w-]*(key|token|secret|password|auth)[\w-]*", re.I)
+
+
+def _without_secrets(arguments: list[str]) -> Iterator[str]:
+    for previous, argument in zip(["", *arguments], arguments, strict=False):
+        flag, equals, _ = argument.partition("=")
+        if _SECRET_FLAG.fullmatch(previous) and not argument.startswith("--"):
+            yield "***"
+        else:
+            yield (
+                f"{flag}=***" if equals and _SECRET_FLAG.fullmatch(flag) else re.sub(r"//[^/]*@", "//***@", argument)
+            )
+
+
+class Launch:
+    """One life of the host's process. What is learnt of it holds until the next restart."""
+
+    def __init__(self, client: Client, id: str, stats: Json) -> None:
+        self.client, self.id, self.stats = client, id, stats
+        self._folders_of_model: dict[str, list[str]] = {}
+        self._uploaded: dict[str, str] = {}
+
+    @cached_property
+    def schema(self) -> Json:
+        return dict(self.client.get("/object_info"))
+
+    def _listing(self, folder: str) -> dict[str, ModelFile]:
+        files = self.client.get_optional(f"/experiment/models/{quote(folder)}") or []
+        return {file["name"]: ModelFile(size_bytes=file.get("size"), modified=file.get("modified")) for file in files}
+
+    def _models(self, names: Collection[str]) -> dict[str, ModelFile]:
+        if any(name not in self._folders_of_model for name in names):
+            folders = [folder["name"] for folder in self.client.get_optional("/experiment/models") or []]
+            listings = {folder: self._listing(folder) for folder in folders if folder != "custom_nodes"}
+            self._folders_of_model |= {name: [f for f in listings if name in listings[f]] for name in names}
+        else:
+            listings = {f: self._listing(f) for f in {f for name in names for f in self._folders_of_model[name]}}
+        found = {name: [listings[f].get(name) for f in self._folders_of_model[name]] for name in names}
+        return {name: next(filter(None, files), ModelFile()) for name, files in found.items()}
+
+    def environment(self, model_names: Collection[str]) -> Environment:
+        system, device = self.stats["system"], (self.stats.get("devices") or [{}])[0]
+        modules = {str(definition.get("python_module")) for definition in self.schema.values()}
+        return Environment(
+            host=self.client.url,
+            launch=self.id,
+            comfyui_version=system.get("comfyui_version"),
+            pytorch_version=system.get("pytorch_version"),
+            device=device.get("name"),
+            device_type=device.get("type"),
+            arguments=list(_without_secrets(system.get("argv", [])[1:])),
+            node_packs=sorted(name.partition(".")[2] for name in modules if name.startswith("custom_nodes.")),
+            models=self._models(model_names),
+        )
+
+    def upload(self, path: Path, sha256: str) -> str:
+        """Put a file on the host under a name that only these bytes have."""
+        if sha256 not in self._uploaded:
+            content = path.read_bytes()
+            if hashlib.sha256(content).hexdigest() != sha256:
+                raise BadInput(f"{path} changed during the run. Run again.")
+            name = f"screentest-{sha256[:32]}{path.suffix.lower()}"
+            is_there = self.client.size_of(HostFile(filename=name, type="input")) == len(content)
+            self._uploaded[sha256] = name if is_there else self.client.upload(name, content)
+        return self._uploaded[sha256]
+
+
+class Host:
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self._launch: Launch | None = None
+
+    def launch(self) -> Launch:
+        """The present launch. ComfyUI names none, but its temp folder keeps a first upload until it restarts."""
+        mark = self._read_mark()
+        if self._launch is None or self._launch.id != mark:
+            stats = self.client.get("/system_stats")
+            if not isinstance(stats, dict) or "system" not in stats:
+                raise ServiceFailed(f"{self.client.url} does not answer like ComfyUI. Check the URL and its path.")
+            if mark is None:
+                self.client.upload(_LAUNCH_MARK.filename, uuid.uuid4().hex.encode(), _LAUNCH_MARK.type)
+            mark = mark or self._read_mark()
+            if mark is None:
+                raise ServiceFailed(f"{self.client.url} does not serve back its temp files. Allow /view on it.")
+            self._launch = Launch(self.client, mark, stats)
+        return self._launch
+
+    def _read_mark(self) -> str | None:
+        reply = self.client.request("GET", "/view", params=_LAUNCH_MARK.model_dump(), allow=(404,))
+        return hashlib.sha256(reply.content).hexdigest()[:12] if reply.ok else None
+
+    def sha256_of(self, file: HostFile) -> str | None:
+        checksum = hashlib.sha256()
+        with self.client.download(file) as pieces:
+            for piece in pieces or ():
+                checksum.update(piece)
+            return checksum.hexdigest() if pieces else None

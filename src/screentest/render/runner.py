@@ -1,0 +1,224 @@
+"""Renders what the plan lacks, keeping the GPU busy. Each step is recorded first, so a rerun can resume."""
+
+import logging
+import uuid
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from screentest.errors import ServiceFailed
+from screentest.experiment.graph import model_names
+from screentest.experiment.inputs import file_inputs
+from screentest.experiment.plan import Cell, Group, results_of, standing
+from screentest.render.collect import DamagedClip, NoClip, adopt, fetch
+from screentest.render.events import CLOSING, Listener
+from screentest.render.host import Host, Launch
+from screentest.render.job import Job, Refused
+from screentest.render.outcome import outcome_of
+from screentest.render.submission import graph_to_post, output_prefixes
+from screentest.render.vram import VramWatch
+from screentest.store.files import safe_name
+from screentest.store.records import Environment, Render, State
+from screentest.store.store import Store
+
+log = logging.getLogger(__name__)
+MAX_ATTEMPTS = 3
+_EMBEDDED = {"key", "experiment", "scene", "arm", "seed"}
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    cold: bool = False
+    warm_up: bool = False
+    retry: bool = False
+
+
+class Runner:
+    def __init__(self, host: Host, store: Store, local_inputs: Mapping[str, tuple[Path, str]], options: RunOptions):
+        """`local_inputs` gives the path and checksum for each name that a workflow loads."""
+        self._host, self._client, self._store = host, host.client, store
+        self._local_inputs, self._options = local_inputs, options
+        self._needs_warm_up = options.warm_up
+        self._listener = Listener(host.client)
+        self._downloads = ThreadPoolExecutor(1)
+        self._fetching: list[Future[None]] = []
+        self._disowned: frozenset[str] = frozenset()
+        self.made: dict[str, Render] = {}
+        """This run's attempts, by prompt id."""
+
+    def close(self) -> None:
+        self._listener.close()
+        self._downloads.shutdown(wait=False, cancel_futures=True)
+
+    def resume(self, cells: Sequence[Cell]) -> None:
+        """Finish what a killed run began, and fetch again any clip that went missing from the store."""
+        for cell in cells:
+            for render in self._store.renders(cell.key):
+                if render.state == "done" and not self._store.has_files(render):
+                    with suppress(NoClip):
+                        fetch(self._client, self._store, render)
+                # Another experiment's run may be alive, and at work on its own.
+                elif render.state in ("submitted", "rendered") and render.experiment == cell.experiment:
+                    log.info("Looking for %s, which an earlier run began", cell)
+                    self._resume(render)
+
+    def _resume(self, render: Render) -> None:
+        if render.state == "submitted":
+            job = self._new_job(render.prompt_id, render.environment.launch)
+            with job.cancelled_on_interrupt():
+                finished = job.wait(late_history_s=1)
+            if finished is None or finished.interrupted:
+                self._store.save(self._adopted_or_abandoned(render))
+                return
+            unwatched = {"vram_absent": "the run that began this render was stopped"}
+            render = self._store.save(outcome_of(render, finished, job).model_copy(update=unwatched))
+        if render.state == "rendered":
+            try:
+                self._store.save(fetch(self._client, self._store, render))
+            except (NoClip, DamagedClip) as error:
+                self._store.save(_ended(render, "failed", str(error)))
+
+    def _adopted_or_abandoned(self, render: Render) -> Render:
+        adopted = adopt(self._client, self._store, render)
+        return adopted or _ended(render, "abandoned", "the host forgot the job, as after a crash or a restart")
+
+    def run(self, groups: Sequence[Group], disowned: frozenset[str]) -> None:
+        """`disowned` are the prompt ids of results to render again."""
+        self._disowned = disowned
+        turns: dict[str, int] = {}
+        try:
+            for group in groups:
+                # Arms take turns to go first, within each scene, so that drift and cold starts favour neither.
+                scene = group[0].scene.name
+                turns[scene] = turns[scene] + 1 if scene in turns else len(turns)
+                if not standing(group, self._results, None).is_complete:
+                    self._complete(group, backwards=bool(turns[scene] % 2))
+        except ServiceFailed:
+            self._finish_downloads()
+            raise
+        self._finish_downloads()
+
+    def _finish_downloads(self) -> None:
+        for download in self._fetching:
+            download.result()
+
+    def _results(self, cell: Cell) -> list[Render]:
+        on_the_way = [r for r in list(self.made.values()) if r.key == cell.key and r.state == "rendered"]
+        return [r for r in results_of(self._store, cell) if r.prompt_id not in self._disowned] + on_the_way
+
+    def _complete(self, group: Group, backwards: bool) -> None:
+        attempts: Counter[Cell] = Counter()
+        failed: set[Cell] = set()
+        forgotten = None
+        models = model_names([cell.arm.graph for cell in group])
+        while True:
+            # Asked before every render: a restart or a new model file makes a finished half useless.
+            launch = self._client.patiently(self._host.launch)
+            now = self._client.patiently(lambda: launch.environment(models))  # noqa: B023
+            state = standing(group, self._results, now)
+            waiting = [cell for cell in state.to_render if cell not in failed and attempts[cell] < MAX_ATTEMPTS]
+            partners = [cell for cell in group[1:] if cell in waiting or cell in state.unpaired]
+            if group[0] in waiting and group[0] in state.stale and not partners:
+                waiting.remove(group[0])
+            if not waiting:
+                return
+            # What the host forgot goes first: if it crashes the host again, no partner was wasted on it.
+            cell = forgotten if forgotten and forgotten in waiting else waiting[-1 if backwards else 0]
+            attempts[cell] += 1
+            render = self._render(cell, launch, now)
+            forgotten = cell if render.state == "abandoned" else None
+            if render.state == "failed":
+                failed.add(cell)
+
+    def _render(self, cell: Cell, launch: Launch, now: Environment) -> Render:
+        if self._options.cold:
+            self._client.patiently(self._unload_models)
+            self._run_unrecorded(launch, {"1": {"class_type": "PreviewAny", "inputs": {"source": uuid.uuid4().hex}}})
+        elif self._needs_warm_up:
+            log.info("Warming up")
+            self._needs_warm_up = False
+            self._run_unrecorded(launch, self._prepare(cell, launch, now, "warm-up").graph)
+
+        log.info("Rendering %s", cell)
+        render = self._keep(self._prepare(cell, launch, now, cell.file_stem))
+        render = self._keep(self._watch(render))
+        if render.state == "rendered":
+            self._fetching.append(self._downloads.submit(self._fetch, render))
+        elif render.error:
+            log.warning("%s: %s", cell, render.error)
+        return render
+
+    def _keep(self, render: Render) -> Render:
+        self.made[render.prompt_id] = self._store.save(render)
+        return render
+
+    def _prepare(self, cell: Cell, launch: Launch, now: Environment, stem: str) -> Render:
+        graph, prompt_id = cell.graph, str(uuid.uuid4())
+        names = set(file_inputs(graph).values()) & self._local_inputs.keys()
+        uploads = self._client.patiently(lambda: {name: launch.upload(*self._local_inputs[name]) for name in names})
+        prefixes = output_prefixes(graph, safe_name(cell.experiment), f"{stem}_{prompt_id[:8]}")
+        return Render(
+            key=cell.key,
+            prompt_id=prompt_id,
+            experiment=cell.experiment,
+            scene=cell.scene.name,
+            arm=cell.arm.name,
+            seed=cell.seed,
+            submitted_at=datetime.now(UTC).isoformat(timespec="microseconds"),
+            environment=now.model_copy(update={"models": {name: now.models[name] for name in model_names([graph])}}),
+            prefixes=prefixes,
+            graph=graph_to_post(graph, launch.schema, prompt_id, prefixes, uploads).to_api(),
+        )
+
+    def _new_job(self, prompt_id: str, launch: str) -> Job:
+        return Job(self._host, prompt_id, launch, self._listener)
+
+    def _watch(self, render: Render) -> Render:
+        if not self._listener.is_open:
+            self._listener = Listener(self._client)
+        job = self._new_job(render.prompt_id, render.environment.launch)
+        vram = VramWatch(self._client, render.environment.device_type)
+        try:
+            with job.cancelled_on_interrupt():
+                job.post(render.graph, {"screentest": render.model_dump(include=_EMBEDDED)})
+                finished = job.wait()
+        except Refused as refusal:
+            return _ended(render, "failed", str(refusal))
+        finally:
+            vram.stop()
+        if not self._listener.heard(*CLOSING):
+            self._listener.close()  # silent or stalled: the next job gets a new one
+        if finished is None:
+            return self._adopted_or_abandoned(render)
+        peak = None
+        if finished.started_s and finished.seconds:
+            queued_s = finished.started_s - (finished.created_s or finished.started_s)
+            peak = vram.during(job.posted_at + queued_s, finished.seconds)
+        seen = {"vram": peak, "vram_absent": None if peak else vram.absent}
+        return outcome_of(render, finished, job).model_copy(update=seen)
+
+    def _fetch(self, render: Render) -> None:
+        try:
+            self._keep(fetch(self._client, self._store, render))
+        except NoClip as error:
+            self._store.save(_ended(render, "failed", str(error)))
+        except ServiceFailed as error:  # still `rendered`, so that a rerun fetches instead of rendering
+            self._store.save(_ended(render, "rendered", str(error)))
+
+    def _unload_models(self) -> None:
+        self._client.request("POST", "/free", json={"unload_models": True, "free_memory": True})
+
+    def _run_unrecorded(self, launch: Launch, graph: dict[str, object]) -> None:
+        """A warm-up, or a barrier: /free is only a request, carried out between two jobs."""
+        job = self._new_job(str(uuid.uuid4()), launch.id)
+        with job.cancelled_on_interrupt(), suppress(Refused):
+            job.post(graph, {})
+            job.wait()
+
+
+def _ended(render: Render, state: State, error: str) -> Render:
+    return render.model_copy(update={"state": state, "error": error})

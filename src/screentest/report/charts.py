@@ -1,0 +1,61 @@
+"""Line charts as small SVG files, which need no script and show in Markdown too."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from screentest.report.results import PairResult
+
+Points = Sequence[tuple[float, float | None]]
+WIDTH, HEIGHT = 360, 150
+LEFT, RIGHT, TOP, BOTTOM = 46, 350, 26, 126
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    title: str
+    x_unit: str
+    series: Mapping[str, Points]
+    """By role: baseline, variant or pair."""
+
+    @property
+    def x_max(self) -> float:
+        return max(x for points in self.series.values() for x, _ in points) or 1
+
+    @property
+    def y_ticks(self) -> list[float]:
+        """Round numbers that span the data."""
+        values = [y for points in self.series.values() for _, y in points if y is not None]
+        low, high = min(values), max(values)
+        rough = max(high - low, abs(high) / 100, 1e-3) / 3
+        power = 10 ** math.floor(math.log10(rough))
+        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+        first, last = math.floor(low / step), math.ceil(high / step)
+        return [round(n * step, 6) for n in range(first - (first == last), last + 1)]
+
+    def y_of(self, value: float, ticks: Sequence[float]) -> float:
+        return round(BOTTOM - (BOTTOM - TOP) * (value - ticks[0]) / (ticks[-1] - ticks[0]), 1)
+
+    def path(self, points: Points) -> str:
+        """The line breaks where a value is absent."""
+        ticks, x_max, steps, is_drawing = self.y_ticks, self.x_max, [], False
+        for x, y in points:
+            if y is not None:
+                at = f"{LEFT + (RIGHT - LEFT) * x / x_max:.1f} {self.y_of(y, ticks)}"
+                steps.append(f"L{at}" if is_drawing else f"M{at}h0")
+            is_drawing = y is not None
+        return "".join(steps)
+
+
+def charts_of(pair: PairResult) -> list[Chart]:
+    charts = []
+    if pair.measurement:
+        frames = pair.measurement.per_frame
+        figures: list[tuple[str, str, Sequence[float | None]]] = [
+            ("ssim", "SSIM", frames.ssim),
+            ("psnr", "PSNR, dB", frames.psnr_db),
+            ("difference", "Mean difference, of 255", frames.mean_abs_diff),
+        ]
+        charts = [Chart(name, title, "frame", {"pair": list(enumerate(values))}) for name, title, values in figures]
+    return [chart for chart in charts if any(y is not None for points in chart.series.values() for _, y in points)]

@@ -1,0 +1,34 @@
+"""Users' words, kept as words: their Markdown is honoured, but never their HTML, scripts or remote images."""
+
+import re
+
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+_SAFE = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
+
+
+def without_title(prose: str, title: str) -> str:
+    return re.sub(rf"\A\s*# +{re.escape(title)} *(\n|\Z)", "", prose).strip()
+
+
+def prose_as_html(prose: str) -> Markup:
+    tokens = _SAFE.parse(prose)
+    for token in tokens:
+        if token.type.startswith("heading_"):  # they sit under the report's own
+            token.tag = f"h{min(6, max(3, int(token.tag[1]) + 1))}"
+    return Markup(_SAFE.renderer.render(tokens, _SAFE.options, {}))
+
+
+def prose_as_markdown(prose: str) -> str:
+    """A quotation, which also stops an unclosed code fence from swallowing the report."""
+    tokens = [part for token in MarkdownIt("commonmark").parse(prose) for part in (token, *(token.children or []))]
+    if any(token.type in ("html_block", "html_inline", "image") for token in tokens) or "script:" in prose.lower():
+        prose = prose.replace("<", "&lt;").replace("[", "&#91;")
+    return "\n".join(f"> {line}".rstrip() for line in prose.splitlines())
+
+
+def as_markdown_text(value: object) -> str:
+    text = " ".join(str(value).split()).replace("&", "&amp;").replace("<", "&lt;")
+    # An underscore inside a word is no markup, and names are full of them.
+    return re.sub(r"[\\`*\[\]|#~$!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)

@@ -1,0 +1,108 @@
+"""Everything that a report shows, and that `--json` prints."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from screentest.experiment.diff import Change
+from screentest.experiment.front_matter import Claim
+from screentest.measure.records import ClipMeasurement, PairMeasurement
+from screentest.media.decode import Clip
+from screentest.render.evidence import Finding
+from screentest.store.records import Render, Timing, Vram
+
+State = Literal["done", "rejected", "out_of_memory", "failed", "unfinished", "missing"]
+NOT_JUDGED = "this version measures, but does not judge claims"
+
+
+@dataclass(eq=False)
+class RenderResult:
+    scene: str
+    arm: str
+    seed: int | None
+    state: State
+    stem: str
+    """The name, unique to this render, of the files made from it."""
+    error: str | None = None
+    reused: bool = False
+    record: Render | None = None
+    evidence: list[Finding] = field(default_factory=list)
+    clip: Clip | None = None
+    labelled_clip: Path | None = None
+    measurement: ClipMeasurement | None = None
+
+    @property
+    def timing(self) -> Timing:
+        return self.record.timing if self.record else Timing()
+
+    @property
+    def rehearsal(self) -> bool:
+        return bool(self.record and self.record.environment.rehearsal)
+
+    @property
+    def vram(self) -> Vram | None:
+        return self.record.vram if self.record else None
+
+    @property
+    def name(self) -> str:
+        return " ".join(filter(None, (self.scene, self.arm, "" if self.seed is None else f"seed {self.seed}")))
+
+
+@dataclass(eq=False)
+class PairResult:
+    baseline: RenderResult
+    variant: RenderResult
+    measurement: PairMeasurement | None = None
+    side_by_side: Path | None = None
+
+    @property
+    def treatment_shown(self) -> bool:
+        found = self.variant.evidence
+        return any(finding.rule == "require" for finding in found) and all(finding.passed for finding in found)
+
+    @property
+    def warning(self) -> str | None:
+        """Two clips without records may be anything, so equal output says nothing about a treatment."""
+        if self.measurement and self.measurement.identical and self.variant.record and not self.treatment_shown:
+            return (
+                f"{self.variant.name}: identical output to the baseline, so the treatment may not have run. "
+                "Add `evidence` to show that it did."
+            )
+        return None
+
+
+@dataclass
+class Results:
+    name: str
+    title: str
+    folder: Path
+    prose: str = ""
+    changes: dict[tuple[str, str], list[Change]] = field(default_factory=dict)
+    """By scene and arm."""
+    claims: list[Claim] = field(default_factory=list)
+    renders: list[RenderResult] = field(default_factory=list)
+    pairs: list[PairResult] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    report: Path | None = None
+
+    @property
+    def rehearsal(self) -> bool:
+        return any(render.rehearsal for render in self.renders)
+
+    @property
+    def failures(self) -> list[str]:
+        failed = (render for render in self.renders if render.state not in ("done", "rejected"))
+        return [*self.problems, *(f"{render.name}: {render.error}" for render in failed)]
+
+    @property
+    def failed_gates(self) -> list[str]:
+        return [f"{render.name}: {render.error}" for render in self.renders if render.state == "rejected"]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.notes, *(pair.warning for pair in self.pairs if pair.warning)]
+
+    @property
+    def exit_status(self) -> int:
+        return 3 if self.failures else 1 if self.failed_gates else 0

@@ -1,0 +1,204 @@
+"""The report's tables as plain text, shared by HTML, Markdown and the terminal."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from screentest.measure.records import PairMeasurement
+from screentest.report.results import NOT_JUDGED, PairResult, RenderResult, Results
+from screentest.store.records import Timing, Vram
+
+ABSENT = "–"
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str] = ()
+
+    def without_empty_columns(self) -> "Table":
+        kept = [n for n in range(len(self.headings)) if any(row[n] not in ("", ABSENT) for row in self.rows)]
+        return Table([self.headings[n] for n in kept], [[row[n] for n in kept] for row in self.rows], self.notes)
+
+
+def shown(value: float | None, pattern: str) -> str:
+    return ABSENT if value is None else pattern.format(value)
+
+
+def _median(values: Iterable[float | None]) -> float | None:
+    present = [value for value in values if value is not None]
+    return median(present) if present else None
+
+
+def gib(size_bytes: float | None) -> str:
+    return shown(size_bytes and size_bytes / 2**30, "{:.2f} GiB")
+
+
+def _peak(vram: Vram | None) -> str:
+    return gib(vram.device_peak_bytes) + " (saturated)" * vram.saturated if vram else ABSENT
+
+
+def _speed_up(pairs: Sequence[PairResult], seconds: Callable[[Timing], float | None]) -> str:
+    timings = [(pair.baseline.timing, pair.variant.timing) for pair in pairs]
+    times = [(seconds(a), seconds(b)) for a, b in timings if a.quotable and b.quotable]
+    ratios = [a / b for a, b in times if a and b]
+    return f"{median(ratios):.2f}× (n={len(ratios)})" if ratios else ABSENT
+
+
+def summary(results: Results) -> Table:
+    rows = []
+    for scene, arm in dict.fromkeys((pair.variant.scene, pair.variant.arm) for pair in results.pairs):
+        every = [pair for pair in results.pairs if (pair.variant.scene, pair.variant.arm) == (scene, arm)]
+        pairs = [pair for pair in every if pair.baseline.state == pair.variant.state == "done"]
+        measured = [pair.measurement for pair in pairs if pair.measurement]
+        planned = sum((render.scene, render.arm) == (scene, arm) for render in results.renders)
+        peaks = [
+            gib(_median(r.vram.device_peak_bytes for r in renders if r.vram))
+            for renders in ([pair.baseline for pair in pairs], [pair.variant for pair in pairs])
+        ]
+        saturated = any(r.vram and r.vram.saturated for p in pairs for r in (p.baseline, p.variant))
+        identical = sum(pair.identical for pair in measured)
+        rows.append(
+            [
+                scene,
+                arm,
+                f"{len(pairs)} of {planned}" + f", {identical} identical" * bool(identical),
+                _speed_up(pairs, lambda timing: timing.sampling_s),
+                _speed_up(pairs, lambda timing: timing.total_s),
+                ABSENT if peaks == [ABSENT] * 2 else " → ".join(peaks) + " (saturated)" * saturated,
+                shown(_median(pair.psnr_db for pair in measured), "{:.1f} dB"),
+                shown(_median(pair.ssim for pair in measured), "{:.3f}"),
+                shown(_median(pair.audio_rms_ratio for pair in measured), "{:.3f}"),
+            ]
+        )
+    headings = [
+        "Scene",
+        "Arm",
+        "Pairs",
+        "Sampling speed-up",
+        "Job speed-up",
+        "Peak VRAM",
+        "PSNR",
+        "SSIM",
+        "Audio RMS ratio",
+    ]
+    notes = ["Medians over seeds. PSNR and SSIM say how far two clips are apart, not which is better."]
+    if any(render.record for render in results.renders):
+        notes.append("A speed-up counts only pairs whose renders were both warm and had the host to themselves.")
+    return Table(headings, rows, notes).without_empty_columns()
+
+
+def _remarks(render: RenderResult) -> str:
+    marks = {"reused": render.reused, "cold": render.timing.cold, "shared the host": render.timing.shared}
+    return ", ".join(mark for mark, applies in marks.items() if applies)
+
+
+def _absences(renders: Sequence[RenderResult], what: str, reason: Callable[[RenderResult], str | None]) -> list[str]:
+    reasons = list(filter(None, map(reason, renders)))
+    return [f"{what} is absent for {reasons.count(why)} of {len(renders)}: {why}." for why in dict.fromkeys(reasons)]
+
+
+def times(results: Results) -> Table:
+    renders = results.renders
+    rows = [
+        [
+            render.scene,
+            render.arm,
+            shown(render.seed, "{}"),
+            render.state.replace("_", " "),
+            shown(None if render.timing.cold else render.timing.total_s, "{:.2f} s"),
+            shown(render.timing.total_s if render.timing.cold else None, "{:.2f} s"),
+            shown(render.timing.sampling_s, "{:.2f} s"),
+            shown(render.timing.step_s, "{:.2f} s"),
+            _peak(render.vram),
+            _remarks(render),
+        ]
+        for render in renders
+    ]
+    notes = [
+        *_absences(renders, "Job time", lambda render: render.timing.total_absent),
+        *_absences(renders, "Sampling time", lambda render: render.timing.sampling_absent),
+        *_absences(renders, "VRAM", lambda render: render.record.vram_absent if render.record else None),
+    ]
+    headings = [
+        "Scene",
+        "Arm",
+        "Seed",
+        "State",
+        "Job",
+        "Cold job",
+        "Sampling",
+        "Step",
+        "Peak VRAM",
+        "Remarks",
+    ]
+    return Table(headings, rows, notes).without_empty_columns()
+
+
+def vram(results: Results) -> Table:
+    rows = [
+        [
+            render.name,
+            _peak(v),
+            gib(v.torch_peak_bytes),
+            gib(v.idle_bytes),
+            gib(v.capacity_bytes),
+            f"{v.samples_per_s:.1f}",
+        ]
+        for render in results.renders
+        if (v := render.vram)
+    ]
+    notes = [
+        "Polled from the host, so each peak is a lower bound. The device figure includes other programs. "
+        "Saturated peaks say nothing about a saving: the host fills the card with weights."
+    ]
+    return Table(["Render", "Device peak", "Torch peak", "Idle", "Capacity", "Readings a second"], rows, notes)
+
+
+def distances(found: PairMeasurement) -> Table:
+    same = {True: "identical", False: "differs", None: ABSENT}
+    row = [
+        same[found.video_identical],
+        same[found.audio_identical],
+        shown(found.psnr_db, "{:.2f} dB"),
+        shown(found.ssim, "{:.4f}"),
+        shown(found.mean_abs_diff, "{:.2f}"),
+        shown(found.pct_over_8, "{:.1f}%"),
+        shown(found.audio_rms_ratio, "{:.3f}"),
+    ]
+    headings = [
+        "Video",
+        "Audio",
+        "PSNR",
+        "SSIM",
+        "Mean difference",
+        "Pixels off by over 8",
+        "Audio RMS ratio",
+    ]
+    return Table(headings, [row], [f"Absent: {why}." for why in dict.fromkeys(found.absent.values())])
+
+
+def evidence(results: Results) -> Table:
+    rows = [[r.name, "passed" if f.passed else "FAILED", f.text] for r in results.renders for f in r.evidence]
+    return Table(["Render", "Result", "Evidence"], rows)
+
+
+def claims(results: Results) -> Table:
+    rows = [[c.scene or "all", c.metric, c.variant, shown(c.margin, "{:g}")] for c in results.claims]
+    return Table(["Scene", "Metric", "Variant is", "Margin"], rows, [f"No verdicts: {NOT_JUDGED}."])
+
+
+def environments(results: Results) -> Table:
+    rows = {
+        (
+            found.launch,
+            found.comfyui_version or ABSENT,
+            found.device or ABSENT,
+            ", ".join(found.node_packs) or ABSENT,
+            ", ".join(sorted(found.models)) or ABSENT,
+        ): None
+        for render in results.renders
+        if (found := render.record and render.record.environment)
+    }
+    return Table(["Launch", "ComfyUI", "Device", "Node packs", "Models"], list(rows)).without_empty_columns()

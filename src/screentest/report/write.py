@@ -1,0 +1,49 @@
+"""Writes report.html and report.md. Every link is relative, so the folder can be copied anywhere."""
+
+from pathlib import Path
+from urllib.parse import quote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+
+from screentest import __version__
+from screentest.report import charts, tables
+from screentest.report.prose import as_markdown_text, prose_as_html, prose_as_markdown, without_title
+from screentest.report.results import PairResult, Results
+from screentest.store.files import write_text
+
+SIGNATURE = "Written by screentest"
+REPORT_FILES = ("report.md", "report.html")
+
+
+def write_report(results: Results) -> Path:
+    def link(path: Path) -> str:
+        return quote(path.relative_to(results.folder).as_posix(), errors="surrogateescape")
+
+    def chart_path(pair: PairResult, chart: charts.Chart) -> Path:
+        return results.folder / "charts" / f"{pair.variant.stem}_{chart.name}.svg"
+
+    templates = Environment(
+        loader=PackageLoader("screentest.report"),
+        autoescape=select_autoescape(["html", "svg"]),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters.update(link=link, text=as_markdown_text, as_html=prose_as_html, quoted=prose_as_markdown)
+    paired = {render for pair in results.pairs if pair.side_by_side for render in (pair.baseline, pair.variant)}
+    templates.globals.update(
+        results=results,
+        prose=without_title(results.prose, results.title),
+        alone=[render for render in results.renders if render.labelled_clip and render not in paired],
+        tables=tables,
+        charts=charts,
+        chart_path=chart_path,
+        signature=f"{SIGNATURE} {__version__}",
+    )
+    for pair in results.pairs:
+        for chart in charts.charts_of(pair):
+            write_text(chart_path(pair, chart), templates.get_template("chart.svg").render(chart=chart))
+    for name in REPORT_FILES:
+        write_text(results.folder / name, templates.get_template(name).render())
+    return results.folder / "report.html"

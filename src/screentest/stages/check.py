@@ -1,0 +1,174 @@
+"""The preflight: all that can be known before any GPU time, and the plan with its cost."""
+
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+
+from screentest.errors import BadInput, ServiceFailed
+from screentest.experiment.experiment import Experiment, read_experiment
+from screentest.experiment.graph import Graph, model_names
+from screentest.experiment.inputs import file_inputs
+from screentest.experiment.node_schema import schema_problems
+from screentest.experiment.plan import Cell, Group, plan_groups, results_of, standing
+from screentest.render.client import Client
+from screentest.render.evidence import check_evidence
+from screentest.render.host import Host
+from screentest.stages.settings import Flags
+from screentest.store.files import sha256_of
+from screentest.store.records import Environment, Render
+from screentest.store.store import Store
+
+_SPARE_BYTES = 100 * 2**20
+_GUESSED_CLIP_BYTES = 3 * 2**20  # five seconds of H3 at 1344x768 take about half of this
+_FILES_PER_CLIP = 4  # the original, its labelled copy, and its half of a side-by-side, with room to spare
+
+
+@dataclass
+class Plan:
+    to_render: list[Cell] = field(default_factory=list)
+    reused: list[Cell] = field(default_factory=list)
+    stale: list[Cell] = field(default_factory=list)
+    disowned: frozenset[str] = frozenset()
+    hours: float | None = None
+    needed_bytes: int = 0
+
+    def __str__(self) -> str:
+        lines = [f"Plan: {len(self.to_render)} to render, {len(self.reused)} reused"]
+        if self.to_render:
+            known = self.hours is not None and f"about {self.hours:.2f} hours ({self.hours * 3600:.0f} s)"
+            lines[0] += f", {known or 'hours unknown until a render has been timed'}"
+        if self.stale:
+            lines.append(
+                f"{len(self.stale)} finished before and must render again, because the host restarted or a model "
+                "file changed, and a pair must share both: " + ", ".join(map(str, self.stale))
+            )
+        return "\n".join(lines)
+
+
+@dataclass
+class Preflight:
+    experiment: Experiment
+    store: Store
+    host: Host | None = None
+    sha256: dict[str, str] = field(default_factory=dict)
+    """Of each input file that could be found, by the name that workflows give it."""
+    groups: list[Group] = field(default_factory=list)
+    plan: Plan = field(default_factory=Plan)
+
+    def make_plan(self, retry: bool = False) -> Plan:
+        graphs = list(self.experiment.workflows.values())
+        now = self.host.launch().environment(model_names(graphs)) if self.host else None
+        self.plan = _plan(self.groups, self.store, now, retry)
+        return self.plan
+
+
+def _is_worth_retrying(cell: Cell, render: Render) -> bool:
+    return render.state != "done" or not all(found.passed for found in check_evidence(cell.arm.evidence, render.text))
+
+
+def _plan(groups: Sequence[Group], store: Store, now: Environment | None, retry: bool) -> Plan:
+    held = {cell: results_of(store, cell) for group in groups for cell in group}
+    disowned = frozenset(r.prompt_id for cell in held for r in held[cell] if retry and _is_worth_retrying(cell, r))
+    plan = Plan(disowned=disowned)
+    for group in groups:
+        found = standing(group, lambda cell: [r for r in held[cell] if r.prompt_id not in disowned], now)
+        plan.to_render += found.to_render
+        plan.reused += [cell for cell in group if cell not in found.to_render]
+        plan.stale += found.stale
+
+    # An arm that was never timed is taken to cost what its scene's other arms did.
+    seconds: dict[tuple[str, ...], list[float]] = defaultdict(list)
+    for cell, renders in held.items():
+        for name in ((cell.scene.name, cell.arm.name), (cell.scene.name,)):
+            seconds[name] += [render.timing.total_s for render in renders if render.timing.total_s]
+    typical = {name: median(times) for name, times in seconds.items() if times}
+    each = [typical.get((c.scene.name, c.arm.name)) or typical.get((c.scene.name,)) for c in plan.to_render]
+    plan.hours = sum(filter(None, each)) / 3600 if all(each) else None
+    sizes = [sum(file.size_bytes for file in r.files) for renders in held.values() for r in renders if r.files]
+    plan.needed_bytes = len(plan.to_render) * _FILES_PER_CLIP * max(sizes, default=_GUESSED_CLIP_BYTES)
+    return plan
+
+
+def _disk_problems(store: Store, needed_bytes: int) -> Iterator[str]:
+    folder = next(path for path in (store.root, *store.root.parents) if path.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        yield f"{store.root}: the store cannot be written, since {folder} is not a writable folder. Pass --store."
+    elif needed_bytes and (free := shutil.disk_usage(folder).free) < needed_bytes + _SPARE_BYTES:
+        yield (
+            f"{store.root}: {free // 2**20:,} MiB of disk is free, and this run needs about "
+            f"{(needed_bytes + _SPARE_BYTES) // 2**20:,} MiB. Free some, or pass --store."
+        )
+
+
+def _graphs_to_check(experiment: Experiment) -> Iterator[tuple[Path, Graph]]:
+    """Each arm at its extreme seeds, and any file that could not be made an arm."""
+    arms = {arm.path: (scene, arm) for scene in experiment.scenes for arm in scene.arms}
+    for path, graph in experiment.workflows.items():
+        if path not in arms:
+            yield path, graph
+            continue
+        scene, arm = arms[path]
+        seeds = [seed for seed in scene.seeds if seed is not None]
+        for seed in sorted({min(seeds), max(seeds)}) if seeds else scene.seeds:
+            yield path, scene.graph_at(arm, seed)
+
+
+def _host_problems(preflight: Preflight, host: Host) -> Iterator[str]:
+    experiment, schema = preflight.experiment, host.launch().schema
+    files_with: dict[str, dict[str, None]] = defaultdict(dict)  # arms share most of their problems
+    for path, graph in _graphs_to_check(experiment):
+        for found in schema_problems(graph, schema):
+            files_with[found][str(path.relative_to(experiment.folder))] = None
+    yield from (f"{', '.join(files)}: {found}" for found, files in files_with.items())
+    upload_limit = (host.client.get_optional("/features") or {}).get("max_upload_size")
+    for name, file in experiment.inputs.items():
+        problem = None
+        if file.local and upload_limit and file.local.stat().st_size > upload_limit:
+            problem = f"is over the host's upload limit of {upload_limit // 2**20} MiB. Move it to the host."
+        elif not file.local and (sha256 := host.sha256_of(file.on_host)):
+            preflight.sha256[name] = sha256
+        elif not file.local:
+            problem = f"is neither in {experiment.folder / 'inputs'} nor on the host. Put it in the first."
+        for path, graph in experiment.workflows.items() if problem else ():
+            for id, input in (place for place, used in file_inputs(graph).items() if used == name):
+                yield f"{path}: {graph.describe(id)}, input {input}: the file {name} {problem}"
+
+
+def check(
+    path: Path, flags: Flags, *, needs_host: bool = False, offline: bool = False, retry: bool = False
+) -> Preflight:
+    """Raises with every problem found. Nothing in the store is written."""
+    experiment = read_experiment(path)
+    problems = experiment.problems
+    preflight = Preflight(experiment, Store(Path(".screentest")))
+    with problems.gather():
+        preflight.store = flags.open_store()
+        if address := None if offline else flags.address():
+            preflight.host = Host(Client(address, flags.wait_s))
+        elif needs_host:
+            problems.append("No host is set. Pass --host URL, or set COMFYUI_URL.")
+    preflight.sha256 = {name: sha256_of(file.local) for name, file in experiment.inputs.items() if file.local}
+    try:
+        if preflight.host:
+            problems += _host_problems(preflight, preflight.host)
+        else:
+            _assume_host_inputs(preflight, warn=not offline)
+        with problems.gather():
+            if not problems:
+                preflight.groups = plan_groups(experiment, preflight.sha256)
+            problems += _disk_problems(preflight.store, 0 if offline else preflight.make_plan(retry).needed_bytes)
+    except ServiceFailed as error:
+        raise (BadInput if problems else ServiceFailed)(*problems, *error.problems) from None
+    problems.raise_if_any()
+    return preflight
+
+
+def _assume_host_inputs(preflight: Preflight, warn: bool) -> None:
+    experiment = preflight.experiment
+    preflight.sha256 = preflight.store.host_inputs(experiment.name) | preflight.sha256
+    if warn and (remote := [name for name, file in experiment.inputs.items() if not file.local]):
+        experiment.warnings.append(f"Not in inputs/, so the host must have: {', '.join(remote)}.")

@@ -1,0 +1,91 @@
+"""Reads from the store where every planned render stands. Each ends in a named state."""
+
+from functools import partial
+from pathlib import Path
+
+from screentest.experiment.plan import Cell, Group, results_of, standing
+from screentest.media.decode import Clip
+from screentest.render.collect import clip_of
+from screentest.render.evidence import check_evidence
+from screentest.report.results import PairResult, RenderResult, Results, State
+from screentest.stages.render import Rendered
+from screentest.store.files import link_or_copy
+from screentest.store.records import Render
+from screentest.store.store import Store
+
+_RETRY = "It is kept as a result; pass --retry to render it again."
+
+
+def _named_original(store: Store, cell: Cell, record: Render, stem: str) -> Clip:
+    """Links in the experiment's folder and under its name: the render may first have served another one."""
+    clip = clip_of(store, record)
+
+    def linked(source: Path, tail: str = "") -> Path:
+        target = store.experiment_folder(cell.experiment) / "originals" / f"{stem}{tail}{source.suffix}"
+        link_or_copy(source, target)
+        return target
+
+    tails = [f"_{n + 1:05}" if len(clip.pictures) > 1 else "" for n in range(len(clip.pictures))]
+    return Clip(tuple(map(linked, clip.pictures, tails)), clip.audio and linked(clip.audio, "_audio"))
+
+
+def _result(rendered: Rendered, cell: Cell, record: Render) -> RenderResult:
+    stem = f"{cell.file_stem}_{record.prompt_id[:8]}"
+    result = RenderResult(cell.scene.name, cell.arm.name, cell.seed, "done", stem, record=record)
+    result.reused = record.prompt_id not in rendered.made
+    if record.state == "out_of_memory":
+        result.state, result.error = "out_of_memory", f"out of memory: {record.error} {_RETRY}"
+        return result
+    result.clip = _named_original(rendered.preflight.store, cell, record, stem)
+    result.evidence = check_evidence(cell.arm.evidence, record.text)
+    if unmet := [finding.text for finding in result.evidence if not finding.passed]:
+        result.state, result.error = "rejected", f"evidence failed: {'; '.join(unmet)}. {_RETRY}"
+    return result
+
+
+def _without_result(store: Store, cell: Cell) -> RenderResult:
+    last = next(reversed(store.renders(cell.key)), None)
+    state: State
+    if last is None:
+        state, error = "missing", "not rendered yet"
+    elif last.error:
+        state, error = "failed", last.error
+    elif last.state == "done":
+        state, error = "missing", "its clip is gone from the store, or has changed"
+    else:
+        state, error = "unfinished", "begun, but not collected; run again to pick it up"
+    return RenderResult(cell.scene.name, cell.arm.name, cell.seed, state, cell.file_stem, error, record=last)
+
+
+def _add_group(results: Results, rendered: Rendered, group: Group) -> None:
+    store = rendered.preflight.store
+    found = standing(group, partial(results_of, store), None)
+    by_id: dict[str, RenderResult] = {}
+    for cell in group:
+        own = {record.prompt_id: _result(rendered, cell, record) for record in found.renders_of(cell)}
+        results.renders += own.values() or [_without_result(store, cell)]
+        by_id |= own
+    results.pairs += [PairResult(by_id[a.prompt_id], by_id[b.prompt_id]) for a, b in found.pairs.values()]
+    if not found.to_render:
+        results.problems += [
+            f"{cell}: its baseline is from another launch or other models, so they are no pair. Run again."
+            for cell in group[1:]
+            if cell in found.unpaired
+        ]
+
+
+def gather(rendered: Rendered) -> Results:
+    experiment, store = rendered.preflight.experiment, rendered.preflight.store
+    results = Results(
+        experiment.name,
+        experiment.title,
+        store.experiment_folder(experiment.name),
+        experiment.prose,
+        changes={(scene.name, arm.name): arm.changes for scene in experiment.scenes for arm in scene.arms[1:]},
+        claims=experiment.settings.claims,
+        problems=list(rendered.problems),
+        notes=experiment.warnings,
+    )
+    for group in sorted(rendered.preflight.groups, key=lambda group: group[0].scene.name):
+        _add_group(results, rendered, group)
+    return results

@@ -1,0 +1,45 @@
+"""The render stage: check, then render what the store lacks."""
+
+import logging
+from collections.abc import Collection
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from screentest.errors import ServiceFailed
+from screentest.render.runner import Runner, RunOptions
+from screentest.stages.check import Preflight, check
+from screentest.stages.settings import Flags
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Rendered:
+    preflight: Preflight
+    made: Collection[str] = ()
+    """The prompt ids of this run's renders."""
+    problems: Collection[str] = ()
+
+
+def render(path: Path, flags: Flags, options: RunOptions) -> Rendered:
+    preflight = check(path, flags, needs_host=True, retry=options.retry)
+    experiment, store, host = preflight.experiment, preflight.store, preflight.host
+    assert host
+    inputs = experiment.inputs.items()
+    local = {name: (file.local, preflight.sha256[name]) for name, file in inputs if file.local}
+    # The host too: two experiments taking turns on it would spoil each other's timings.
+    with (
+        store.lock(f"experiment {experiment.name}"),
+        store.lock(f"the host {host.client.url}"),
+        closing(Runner(host, store, local, options)) as runner,
+    ):
+        store.remember_host_inputs(experiment.name, {n: preflight.sha256[n] for n, file in inputs if not file.local})
+        try:
+            runner.resume([cell for group in preflight.groups for cell in group])
+            plan = host.client.patiently(lambda: preflight.make_plan(options.retry))
+            log.info("%s", plan)
+            runner.run(preflight.groups, plan.disowned)
+        except ServiceFailed as error:
+            return Rendered(preflight, set(runner.made), [f"{error} Run again to go on: finished renders are kept."])
+        return Rendered(preflight, set(runner.made))

@@ -1,0 +1,79 @@
+"""The report stage: label and measure what is missing, then write the report."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from screentest.errors import BadInput
+from screentest.media.decode import Clip
+from screentest.media.label import Label, write_labelled, write_side_by_side
+from screentest.report.results import PairResult, RenderResult, Results
+from screentest.report.write import write_report
+from screentest.stages.check import check
+from screentest.stages.gather import gather
+from screentest.stages.measurements import Measurements
+from screentest.stages.render import Rendered
+from screentest.stages.settings import Flags
+from screentest.store.files import atomically
+
+log = logging.getLogger(__name__)
+
+
+def _made_once(path: Path, write: Callable[[Path], None]) -> Path:
+    if not path.exists():
+        with atomically(path) as scratch:
+            write(scratch)
+    return path
+
+
+def _with_label(results: Results, render: RenderResult) -> tuple[Clip, Label]:
+    assert render.clip
+    return render.clip, Label(results.name, render.scene, render.arm, render.seed, render.rehearsal)
+
+
+def _finish_render(results: Results, measurements: Measurements, render: RenderResult) -> None:
+    clip, label = _with_label(results, render)
+    render.measurement = render.measurement or measurements.of_clip(clip)
+    path = results.folder / "clips" / f"{render.stem}.mp4"
+    render.labelled_clip = _made_once(path, partial(write_labelled, clip=clip, label=label))
+
+
+def _finish_pair(results: Results, measurements: Measurements, pair: PairResult) -> None:
+    baseline, variant = _with_label(results, pair.baseline), _with_label(results, pair.variant)
+    if pair.measurement is None:
+        measured = measurements.of_pair(baseline[0], variant[0])
+        pair.baseline.measurement, pair.variant.measurement, pair.measurement = measured
+    path = results.folder / "clips" / f"{pair.variant.stem}_beside_{pair.baseline.stem[-8:]}.mp4"
+    pair.side_by_side = _made_once(path, partial(write_side_by_side, baseline=baseline, variant=variant))
+
+
+def finish(results: Results, measurements: Measurements) -> Results:
+    """One unreadable clip is reported, and costs the others nothing."""
+    pairs = [pair for pair in results.pairs if pair.baseline.clip and pair.variant.clip]
+    steps = [partial(_finish_pair, results, measurements, pair) for pair in pairs]
+    steps += [partial(_finish_render, results, measurements, render) for render in results.renders if render.clip]
+    for step in steps:
+        try:
+            step()
+        except BadInput as error:
+            results.problems += [problem for problem in error.problems if problem not in results.problems]
+    results.report = write_report(results)
+    return results
+
+
+def report(rendered: Rendered) -> Results:
+    store, name = rendered.preflight.store, rendered.preflight.experiment.name
+    with store.lock(f"the report of {name}"):
+        log.info("Labelling and measuring")
+        return finish(gather(rendered), Measurements(store))
+
+
+def report_alone(path: Path, flags: Flags) -> Results:
+    preflight = check(path, flags, offline=True)
+    if not any(preflight.store.renders(cell.key) for group in preflight.groups for cell in group):
+        raise BadInput(
+            f"{path}: the store {preflight.store.root} holds no render of these workflows. "
+            "Render them with `screentest run`, or pass the right --store."
+        )
+    return report(Rendered(preflight))

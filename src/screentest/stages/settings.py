@@ -1,0 +1,58 @@
+"""Settings come from flags, then the environment, then screentest.toml in the working folder."""
+
+import os
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from screentest.errors import BadInput, Problems
+from screentest.experiment.front_matter import suggestion
+from screentest.experiment.limits import MAX_PROSE_BYTES, read_text
+from screentest.render.address import Address, parse_address
+from screentest.store.store import Store
+
+_FILE = Path("screentest.toml")
+_FORMAT = 1
+_KEYS = ("store", "comfyui_url", "comfyui_header", "comfyui_ca_file")
+
+
+def _read_file() -> dict[str, str]:
+    if not _FILE.exists():
+        return {}
+    try:
+        data = tomllib.loads(read_text(_FILE, MAX_PROSE_BYTES))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BadInput(f"{_FILE}: this is not valid TOML: {error}.") from error
+    if data.pop("format", _FORMAT) != _FORMAT:
+        raise BadInput(f"{_FILE}: this screentest reads only format {_FORMAT}. Upgrade it.")
+    problems = Problems()
+    for key, value in data.items():
+        if key.lower() not in _KEYS:
+            problems.append(f"{_FILE}: unknown key {key}.{suggestion(key, _KEYS) or ' Keys: ' + ', '.join(_KEYS)}")
+        elif not isinstance(value, str):
+            problems.append(f"{_FILE}: {key} must be text in quotes.")
+    problems.raise_if_any()
+    return {key.lower(): value for key, value in data.items()}
+
+
+@dataclass(frozen=True)
+class Flags:
+    store: Path | None = None
+    host: str | None = None
+    headers: Sequence[str] = ()
+    ca_file: str | None = None
+    wait_s: float = 300
+    use_settings: bool = True
+    """False for the demo, whose host must not be sent another's credentials."""
+
+    def open_store(self) -> Store:
+        return Store(self.store or Path(_read_file().get("store", ".screentest")).expanduser())
+
+    def address(self) -> Address | None:
+        def setting(key: str) -> str | None:
+            return os.environ.get(key.upper()) or _read_file().get(key) if self.use_settings else None
+
+        url = self.host or setting("comfyui_url")
+        headers = self.headers or (setting("comfyui_header") or "").strip().splitlines()
+        return parse_address(url, headers, self.ca_file or setting("comfyui_ca_file")) if url else None
