@@ -1,0 +1,65 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.commands import Lab
+from tests.support.faulty_host import FaultyHost
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--live", action="store_true", help="run the live tests too; a skipped one then fails")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.get_closest_marker("live"):
+            item.add_marker(pytest.mark.xdist_group("live"))  # one worker, so one server
+            if not config.getoption("--live"):
+                item.add_marker(pytest.mark.skip(reason="run scripts/test --live"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.get_closest_marker("live") and item.config.getoption("--live"):
+        report.outcome, report.longrepr = "failed", f"a live test was skipped: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def _no_personal_settings(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("COMFYUI_", "IMMICH_")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def lab(tmp_path):
+    lab = Lab(tmp_path / "lab")
+    yield lab
+    lab.close()
+
+
+@pytest.fixture
+def host(tmp_path):
+    host = FaultyHost(tmp_path / "host")
+    with host.serving():
+        yield host
+        host.release.set()
+
+
+@pytest.fixture(scope="session")
+def comfyui(tmp_path_factory):
+    from tests.live.comfyui.server import ComfyUI
+
+    server = ComfyUI(tmp_path_factory.mktemp("comfyui"))
+    try:
+        server.start()
+        yield server
+    finally:
+        server.kill()

@@ -1,0 +1,88 @@
+"""The rehearsal host, with the faults of real ones on demand. It shows how the client behaves, not ComfyUI."""
+
+import json
+import shutil
+import socket
+import threading
+from contextlib import suppress
+
+from screentest.rehearsal.engine import SCHEMA, Engine
+from screentest.rehearsal.nodes import NODES, node
+from screentest.rehearsal.server import Handler, RehearsalHost
+
+HOSTS = {}
+
+
+@node("Act", ["MODEL"], model=["MODEL", {}], action=["STRING", {}])
+def _act(context, model, action):
+    """Does inside a job what the test asks."""
+    host = HOSTS[context.output_folder]
+    if action == "oom":
+        raise MemoryError("CUDA out of memory")
+    if action == "hold":
+        host.holding.set()
+        while not host.release.wait(0.01) and not host.engine._cancelled:
+            pass
+    if action == "call":
+        host.in_job(context)
+    return (model,)
+
+
+SCHEMA["Act"] = NODES["Act"].definition
+
+
+class FaultyHandler(Handler):
+    def route(self, path, query, body):
+        self.server.requests.append((self.command, path))
+        if not self.server.intercept(self, path, query, body):
+            self.pass_on(path, query, body)
+
+    def pass_on(self, path, query, body):
+        if path == "/prompt":
+            self.server.posted.append(json.loads(body))
+        super().route(path, query, body)
+
+    def hang_up(self):
+        self.close_connection = True
+        self.connection.shutdown(socket.SHUT_RDWR)
+        return True
+
+
+class FaultyHost(RehearsalHost):
+    def __init__(self, folder):
+        super().__init__(folder, FaultyHandler)
+        HOSTS[self.folder / "output"] = self
+        self.requests, self.posted = [], []
+        self.holding, self.release = threading.Event(), threading.Event()
+
+    def intercept(self, handler, path, query, body):
+        """Replace this to answer a request yourself; return True when you did."""
+
+    def in_job(self, context):
+        """Replace this to run code inside an `Act` node whose action is `call`."""
+
+    def filter_event(self, type, data):
+        """Replace this to delay events, or return False to drop them."""
+        return True
+
+    def send(self, type, data, client_id):
+        if self.filter_event(type, data):
+            super().send(type, data, client_id)
+
+    def restart(self):
+        """Queue, history, temp files, inputs and sockets go; outputs stay."""
+        self.engine.stop()
+        for connection in list(self.sockets.values()):
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        self.engine = Engine(self.folder / "output", self.send)
+        for name in ("temp", "input"):
+            shutil.rmtree(self.folder / name)
+            (self.folder / name).mkdir()
+
+    @property
+    def arms_posted(self):
+        return [body["extra_data"].get("extra_pnginfo", {}).get("screentest", {}).get("arm") for body in self.posted]
+
+    def outputs(self):
+        return sorted((self.folder / "output").rglob("*.mp4"))
