@@ -69,8 +69,8 @@ def measure_gaps(host: ComfyUI, folder: Path) -> None:
     cost([*SCREENTEST, "render", folder, "--host", host.url], cwd=folder)
     ours = last_gaps_s(host)
     post_like_a_bare_client(host)
-    bare = median(last_gaps_s(host))
-    print(f"gap between renders: {median(ours):.3f} s (worst {max(ours):.3f}), bare client {bare:.3f} s")
+    for name, gaps in (("screentest", ours), ("a bare client", last_gaps_s(host))):
+        print(f"gap between renders with {name}: median {median(gaps):.3f} s, worst {max(gaps):.3f} s")
 
 
 def main() -> None:
