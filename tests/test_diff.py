@@ -18,6 +18,7 @@ def test_ids_titles_order_prefixes_and_nonces_are_no_change(lab):
     other["9:1"]["_meta"] = {"title": "Save it"}
     other["9:1"]["inputs"].update(filename_prefix=["77", 0], _nonce="x", **{"video-preview": ""})
     other["9:2"]["inputs"]["fps"] = 24
+    other["9:5"]["inputs"]["strength"] = "0.2"
     other["77"] = node("PrimitiveString", value="a name")
     assert changes(lab, blurred(), other) == []
 

@@ -38,7 +38,9 @@ def digest(value: object) -> str:
 
 
 def comparable(value: Any) -> Any:
-    """`value` with 1.0 as 1, since exporters write either."""
+    """`value` with 1.0 and "1" as 1: exporters write any of them, and the host converts."""
+    if isinstance(value, str) and re.fullmatch(r"-?(0|[1-9][0-9]{0,19})(\.[0-9]{1,20})?", value):
+        value = json.loads(value)
     if isinstance(value, float) and value.is_integer():
         return int(value)
     if isinstance(value, dict):

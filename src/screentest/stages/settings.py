@@ -47,7 +47,7 @@ class Flags:
     """False for the demo, whose host must not be sent another's credentials."""
 
     def open_store(self) -> Store:
-        return Store(self.store or Path(_read_file().get("store", ".screentest")).expanduser())
+        return Store(self.store or Path(_read_file().get("store") or ".screentest").expanduser())
 
     def address(self) -> Address | None:
         def setting(key: str) -> str | None:
