@@ -73,6 +73,9 @@ CACHED = tiny_h3("EasyCache", reuse_threshold=0.2)
         ("", edited(tiny_h3(), {"16.filename_prefix": "other"}), "same graph as its baseline"),
         ("", edited(CACHED, {"16": None}), "no node saves a file"),
         ("", edited(CACHED, {"5.image": "../../secret.png"}), "outside the input folder"),
+        ("", edited(CACHED, {"8.noise_seed": -1}), "asks for a random seed"),
+        ("", edited(tiny_h3(), {"20": node("MemorySaver", model=["1", 0])}), "cannot reach"),
+        ("title: !!bool x", CACHED, "tags are not supported"),
         ("seed: 3", CACHED, "Did you mean seeds?"),
         ("seeds: 0", CACHED, "at least 1"),
         ("seeds: 6000", CACHED, "12,000 renders is over the limit"),
@@ -86,10 +89,23 @@ CACHED = tiny_h3("EasyCache", reuse_threshold=0.2)
         ("claims: [{scene: nowhere, metric: m, variant: higher}]", CACHED, "no scene is named nowhere"),
         ("fixed_seeds: [KSampler]", CACHED, "RandomNoise.noise_seed"),
     ],
-    ids=range(20),
+    ids=range(23),
 )
 def test_unsound_experiments_are_refused(lab, front_matter, variant, words):
     assert words in lab("check", lab.experiment(front_matter, baseline=tiny_h3(), cache=variant), status=2).err
+
+
+def test_files_and_settings_that_do_not_count_are_pointed_out(lab):
+    lab.experiment(prose="Hello\n---\nseeds: 3\n---\n", baseline=noise())
+    lab.write("trial/soft.json", blurred())
+    said = lab("check", "trial").err
+    assert "soft.json is a workflow, but is left out" in said
+    assert "Move them to the top" in said
+
+
+def test_a_git_lfs_pointer_is_no_input(lab):
+    lab.write("trial/inputs/ref_a.png", "version https://git-lfs.github.com/spec/v1")
+    assert "git lfs pull" in lab("check", lab.experiment(baseline=tiny_h3()), status=2).err
 
 
 def test_varies_takes_a_class_an_input_or_a_title(lab):
@@ -110,12 +126,18 @@ def test_problems_of_files_and_host_come_together_before_any_render(lab, host):
     wrong = {
         "3.figures": 99,
         "3.lenght": 5,
+        "3.width": 96.5,
+        "4.images": "a.png",
         "5.codec": "av1",
         "4.audio": ["3", 0],
         "9": node("LoadImage", image="a.png"),
     }
     lab.experiment(
-        a_baseline=edited(scene(), wrong), b_baseline=scene(), b_sparse=patched("H3SparseAttention"), b_cut="{"
+        a_baseline=edited(scene(), wrong),
+        b_baseline=scene(),
+        b_sparse=patched("H3SparseAttention"),
+        b_cut="{",
+        orphan=scene(),
     )
     said = lab("run", "trial", "--host", host.url, status=2).err
     for words in (
@@ -123,6 +145,9 @@ def test_problems_of_files_and_host_come_together_before_any_render(lab, host):
         "Did you mean length?",
         "'av1' is not one",
         "takes AUDIO",
+        "not a whole number",
+        "takes a link",
+        "no baseline goes",
         "(H3SparseAttention)",
         "not valid JSON",
     ):

@@ -118,7 +118,7 @@ def test_the_store_gives_back_every_attempt_in_order(tmp_path_factory, attempts)
             seed=seed,
             submitted_at=str(n),
             environment=Environment(host="h", launch="l"),
-            prefixes=[text],
+            prefixes={"1": text},
             graph={"1": node(text)},
             text=JobText(log=[text]),
         )

@@ -54,6 +54,28 @@ def test_a_copied_experiment_reuses_renders_under_its_own_name(lab, host):
     assert Path(copy["clip"]).name.startswith("copy_main_baseline_seed7")
 
 
+def test_both_arms_are_measured_on_the_same_saver(lab, host):
+    def scaled(source):
+        return node("ImageScale", image=[source, 0], upscale_method="bicubic", width=32, height=32, crop="disabled")
+
+    two = edited(
+        scene(), {"6": scaled("3"), "7": node("CreateVideo", images=["6", 0], fps=24), "8": saver("7"), "4.audio": None}
+    )
+    blur = {
+        id: node("ImageBlur", image=[source, 0], blur_radius=1, sigma=1) for id, source in (("9", "3"), ("10", "9"))
+    }
+    lab.experiment(baseline=two, longer=edited(two, {**blur, "4.images": ["10", 0], "3.figures": 2}))
+    assert [
+        found["width"] for found in lab("run", "trial", "--host", host.url, "--json").renders("measurement").values()
+    ] == [32, 32]
+
+
+def test_a_nodes_api_key_reaches_the_host_but_no_record(lab, host):
+    lab.experiment(baseline=scene(), paid=patched("Act", action="none", api_key="hunter2"))
+    assert "hunter2" not in lab("check", "trial").out + json.dumps(render(lab, host).json) + json.dumps(lab.records())
+    assert host.posted[1]["prompt"]["2"]["inputs"]["api_key"] == "hunter2"
+
+
 def test_out_of_memory_is_a_result_and_the_others_go_on(lab, host):
     lab.experiment(baseline=scene(), greedy=patched("Act", action="oom"), sparse=patched())
     for _ in range(2):
@@ -63,6 +85,7 @@ def test_out_of_memory_is_a_result_and_the_others_go_on(lab, host):
             "sparse": "done",
         }
     assert len(host.posted) == 3
+    assert [r["timing"]["cold"] for r in lab.records() if r["arm"] == "sparse"] == [True]
     render(lab, host, "--retry", status=3)
     assert host.arms_posted[3:] == ["greedy"]
 

@@ -63,6 +63,17 @@ def test_tiny_h3_with_easycache_renders_only_what_changed(lab, comfyui):
     lab.write("trial/cache.api.json", easy_cache(0.9))
     os.utime(comfyui.checkpoint)
     assert "2 to render" in lab("check", "trial", "--host", comfyui.url).out
+    reloaded = run(lab, comfyui)
+    assert [time["cached_nodes"] for time in reloaded.renders("time").values()] == [["2"], ["1", "2"]]
+    assert lab("diff", reloaded.renders("clip")["cache"], "trial/cache.api.json", "--json").json["changes"] == []
+
+
+def test_a_lora_under_test_runs_in_every_job_so_that_its_evidence_counts(lab, comfyui):
+    (comfyui.folder / "models/loras").mkdir(exist_ok=True)
+    shutil.copy(comfyui.checkpoint, comfyui.folder / "models/loras/unfit.safetensors")
+    lora = tiny_h3("LoraLoaderModelOnly", lora_name="unfit.safetensors", strength_model=1)
+    h3_experiment(lab, "seeds: 2\nevidence: {lora: {forbid: lora key not loaded}}", lora=lora)
+    assert [r["state"] for r in run(lab, comfyui, status=1).json["renders"]] == ["done", "rejected"] * 2
 
 
 def test_sampling_time_out_of_memory_cold_runs_and_a_flooded_log(lab, comfyui):

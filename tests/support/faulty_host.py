@@ -13,8 +13,8 @@ from screentest.rehearsal.server import Handler, RehearsalHost
 HOSTS = {}
 
 
-@node("Act", ["MODEL"], model=["MODEL", {}], action=["STRING", {}])
-def _act(context, model, action):
+@node("Act", ["MODEL"], model=["MODEL", {}], action=["STRING", {}], optional={"api_key": ["STRING", {}]})
+def _act(context, model, action, api_key=None):
     """Does inside a job what the test asks."""
     host = HOSTS[context.output_folder]
     if action == "oom":

@@ -47,10 +47,14 @@ def _interrupt(*_: object) -> NoReturn:
     raise KeyboardInterrupt
 
 
-def _fail(error: ScreentestError) -> NoReturn:
-    complain("error", error.problems)
+def _tell(problems: list[str]) -> None:
+    complain("error", problems)
     if "--json" in sys.argv:
-        print_json({"errors": error.problems})
+        print_json({"errors": problems})
+
+
+def _fail(error: ScreentestError) -> NoReturn:
+    _tell(error.problems)
     sys.exit(error.exit_status)
 
 
@@ -71,5 +75,5 @@ def main() -> None:
     except SystemExit as exit:
         if exit.code != _INTERRUPTED:
             raise
-        complain("interrupted", ["what is finished is kept; the same command goes on from here."])
+        _tell(["interrupted; what is finished is kept, and the same command goes on from here."])
         os._exit(_INTERRUPTED)  # without waiting for downloads: every write is atomic

@@ -18,5 +18,7 @@ CaFile = Annotated[
 ]
 Wait = Annotated[float, Option("--wait", metavar="SECONDS", min=0, help="How long to wait for an unreachable host.")]
 Cold = Annotated[bool, Option("--cold", help="Unload the host's models before every render.")]
-WarmUp = Annotated[bool, Option("--warm-up", help="Render once and discard it, so that the first pair is warm.")]
+WarmUp = Annotated[
+    bool, Option("--warm-up", help="Discard one render whenever a model must load, so that all are warm.")
+]
 Retry = Annotated[bool, Option("--retry", help="Render again what ran out of memory or failed its evidence.")]

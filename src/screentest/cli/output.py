@@ -27,7 +27,7 @@ def complain(kind: str, lines: Iterable[str]) -> None:
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, indent=2, allow_nan=False, default=lambda path: str(Path(path).absolute())))
+    print(json.dumps(document, indent=2, allow_nan=False, default=lambda path: str(Path(path).absolute())), flush=True)
 
 
 def print_table(table: "Table") -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from screentest.experiment.graph import Graph, Place
 from screentest.experiment.inputs import InputFile, file_inputs, locate
 from screentest.experiment.limits import MAX_RENDERS
 from screentest.experiment.matching import match_nodes
-from screentest.experiment.pairing import BASELINE, find_child, fold, pair_files
+from screentest.experiment.pairing import BASELINE, SUFFIX, find_child, fold, json_files, pair_files
 from screentest.experiment.seeds import (
     Seed,
     find_seeds,
@@ -34,6 +35,8 @@ class Arm:
     seeds: list[Seed]
     evidence: Evidence
     changes: list[Change]
+    savers: list[str]
+    """In the baseline's order, so that the same one gives the clip in every arm."""
 
     @property
     def own_seed(self) -> int | None:
@@ -85,10 +88,11 @@ def read_experiment(path: Path) -> Experiment:
         if page is None:
             raise BadInput(f"{folder}: no EXPERIMENT.md. Write one: a sentence of hypothesis is enough.")
         experiment.settings, experiment.prose = read_experiment_md(page)
+    experiment.warnings += _overlooked(experiment)
     with problems.gather():
         settings = experiment.settings
         named_scenes = [*settings.scenes, *(claim.scene for claim in settings.claims if claim.scene)]
-        files = pair_files(folder, named_scenes)
+        files = pair_files(folder, named_scenes, problems)
         seeds = settings.seeds or 1
         renders = sum(map(len, files.values())) * (len(seeds) if isinstance(seeds, list) else seeds)
         if renders > MAX_RENDERS:
@@ -101,6 +105,16 @@ def read_experiment(path: Path) -> Experiment:
         if len(experiment.scenes) == len(files):
             _check_selectors(experiment, str(page))
     return experiment
+
+
+def _overlooked(experiment: Experiment) -> Iterator[str]:
+    """What was probably meant to count, and does not."""
+    for path in json_files(experiment.folder):
+        with suppress(BadInput):
+            if not fold(path.name).endswith(SUFFIX) and read_workflow(path):
+                yield f"{path} is a workflow, but is left out. To render it, name it SCENE_ARM{SUFFIX}."
+    if re.search(r"^--- *\n(.+\n)*(seeds|varies|evidence):", re.split("^```", experiment.prose, flags=re.M)[0], re.M):
+        yield "EXPERIMENT.md has settings below its first line, which count as prose. Move them to the top."
 
 
 def _unknown(where: str, kind: str, names: Iterable[str], known: Collection[str]) -> Iterator[str]:
@@ -140,16 +154,28 @@ def _read_scene(experiment: Experiment, name: str, files: dict[str, Path]) -> No
     for arm, graph in graphs.items():
         if graph is None or not graph.savers:
             continue
-        changes = []
+        changes, counterpart = [], match_nodes(graph, baseline)
         if arm != BASELINE:
             if settings.seeds is not None:
-                graph = with_seeds_of(baseline, graph, match_nodes(graph, baseline))
+                graph = with_seeds_of(baseline, graph, counterpart)
             changes = diff_graphs(baseline, graph)
             problems += (f"{files[arm]}: {why}" for why in unfair_changes(baseline, graph, changes, settings.varies))
         seeds = moving_seeds(graph, settings.fixed_seeds)
-        arms.append(Arm(arm, files[arm], graph, seeds, evidence.get(fold(arm), Evidence()), changes))
+        problems += (
+            f"{files[arm]}: {graph.describe(seed.place.node)}, input {seed.place.input}: -1 asks for a random "
+            "seed, so the arms would not share one. Give a number."
+            for seed in find_seeds(graph)
+            if seed.value == -1
+        )
+        savers = _in_order_of(baseline.savers, graph.savers, counterpart)
+        arms.append(Arm(arm, files[arm], graph, seeds, evidence.get(fold(arm), Evidence()), changes, savers))
         experiment.warnings += _seed_warnings(arms[-1], settings)
     experiment.scenes.append(Scene(name, arms, _pair_seeds(arms[0], settings, problems)))
+
+
+def _in_order_of(theirs: list[str], ours: list[str], counterpart: dict[str, str]) -> list[str]:
+    places = {id: index for index, id in enumerate(theirs)}
+    return sorted(ours, key=lambda id: places.get(counterpart.get(id, ""), len(places)))
 
 
 def _pair_seeds(baseline: Arm, settings: FrontMatter, problems: Problems) -> Sequence[int | None]:

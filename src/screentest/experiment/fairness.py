@@ -17,8 +17,13 @@ def is_declared(selector: str, change: Change, baseline: Graph, variant: Graph) 
     )
 
 
-def _is_schedule_model(node: Node, input: str) -> bool:
-    return input == "model" and "scheduler" in node.class_type.lower()
+def _scheduling_only(graph: Graph) -> set[str]:
+    """Nodes that reach the output only as the model of a scheduler."""
+
+    def denoises(node: Node, input: str) -> bool:
+        return input != "model" or "scheduler" not in node.class_type.lower()
+
+    return graph.live - graph.ancestors(graph.savers, denoises)
 
 
 def unfair_changes(
@@ -27,14 +32,14 @@ def unfair_changes(
     if not changes:
         yield "it is the same graph as its baseline, so there is nothing to test. Make the change in this file."
     shown = variant.ancestors(id for id, node in variant.nodes.items() if node.displays)
-    denoising = variant.ancestors(variant.savers, lambda node, input: not _is_schedule_model(node, input))
+    scheduling_a, scheduling_b = _scheduling_only(baseline), _scheduling_only(variant)
     any_effect = any(change.reaches_output for change in changes)
     for change in changes:
         id = change.node_b
         harmless = any_effect and (id is None or id in shown)
         if not change.reaches_output and not harmless:
             yield f"{change.text}: this cannot reach the saved output. Wire it into the graph, or undo it."
-        elif id and change.reaches_output and id not in denoising and not _tunes_schedule(change):
+        elif (id in scheduling_b if id else change.node_a in scheduling_a) and not _tunes_schedule(change):
             yield (
                 f"{change.text}: this model patch feeds only the scheduler, so sampling would not use it. "
                 "Connect it to the model input of the guider or sampler too."

@@ -110,6 +110,8 @@ def _refuse_excess(text: str) -> None:
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if isinstance(event, yaml.AliasEvent):  # a few lines of them can expand without bound
             problem = "aliases are not supported; quote text that starts with *"
+        elif getattr(event, "tag", None):
+            problem = "tags are not supported; quote text that starts with !"
         elif depth > MAX_NESTING:
             problem = f"nested deeper than the limit of {MAX_NESTING} levels"
         else:

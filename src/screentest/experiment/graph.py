@@ -15,7 +15,8 @@ NONCE = "_nonce"
 EDITOR_WIDGETS = frozenset(
     {"upload", "video-preview", "videopreview", "audioUI", "control_after_generate", "previewMode", "preview"}
 )
-_MODEL_FILE = re.compile(r"\.(safetensors|sft|ckpt|pt2?|pth|pkl|bin|gguf|onnx|engine)$", re.I)
+_SECRET = re.compile(r"(api_?key|(access|auth|api|hf)_?token|secret|password)$", re.I)
+MODEL_FILE = re.compile(r"\.(safetensors|sft|ckpt|pt2?|pth|pkl|bin|gguf|onnx|engine)$", re.I)
 
 
 class Link(NamedTuple):
@@ -69,7 +70,7 @@ class Node:
         return {
             name: comparable(value)
             for name, value in self.inputs.items()
-            if not isinstance(value, Link) and name != PREFIX and not self._is_editor_widget(name)
+            if not (isinstance(value, Link) or name == PREFIX or self._is_editor_widget(name) or _SECRET.search(name))
         }
 
     def _is_editor_widget(self, name: str) -> bool:
@@ -78,7 +79,11 @@ class Node:
     @property
     def saves(self) -> bool:
         named = re.search(r"Saver?(?![a-z])|VideoCombine", self.class_type)
-        return PREFIX in self.inputs or bool(named and self.links)
+        return PREFIX in self.inputs or bool(named and self.links and not self.patches)
+
+    @property
+    def patches(self) -> bool:
+        return not {"model", "clip"}.isdisjoint(self.links)
 
     @property
     def displays(self) -> bool:
@@ -90,7 +95,7 @@ class Node:
 
     @property
     def model_files(self) -> list[str]:
-        return [value for value in self.values.values() if isinstance(value, str) and _MODEL_FILE.search(value)]
+        return [value for value in self.values.values() if isinstance(value, str) and MODEL_FILE.search(value)]
 
 
 @dataclass(frozen=True)
@@ -151,6 +156,10 @@ class Graph:
         for (id, name), value in values.items():
             nodes[id] = replace(nodes[id], inputs={**nodes[id].inputs, name: value})
         return Graph(nodes)
+
+    def without_secrets(self) -> "Graph":
+        places = (Place(id, name) for id, node in self.nodes.items() for name in node.inputs if _SECRET.search(name))
+        return self.with_inputs(dict.fromkeys(places, "***"))
 
     def describe(self, id: str) -> str:
         node = self.nodes[id]

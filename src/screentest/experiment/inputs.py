@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from screentest.errors import BadInput
-from screentest.experiment.graph import Graph, Place
+from screentest.experiment.graph import MODEL_FILE, Graph, Place
 from screentest.experiment.pairing import find_child
 from screentest.store.records import HostFile
 
-_MEDIA = re.compile(
-    r"(?P<path>[^\n]+\.(png|jpe?g|webp|gif|bmp|tiff?|avif|exr|mp4|m4v|mov|mkv|webm|avi|wav|mp3|flac|ogg|opus|m4a|aac"
-    r"|latent))( \[(?P<type>input|output|temp)\])?",
-    re.I,
-)
+_FILE = re.compile(r"(?P<path>[^\n]+\.(?P<suffix>[a-z]\w{1,5}))( \[(?P<type>input|output|temp)\])?", re.I)
+_FILE_INPUTS = {"image", "mask", "video", "audio", "latent", "file"}
+_MEDIA_SUFFIX = re.compile(r"png|jpe?g|webp|gif|bmp|tiff?|mp4|mov|mkv|webm|avi|wav|mp3|flac|ogg|opus|m4a", re.I)
+_LFS_POINTER = b"version https://git-lfs"
 _ABSOLUTE = re.compile(r"[/\\]|\w+:[/\\]")
 
 
@@ -26,6 +25,13 @@ class InputFile:
     local: Path | None
 
 
+def _names_a_file(input: str, value: str) -> bool:
+    match = _FILE.fullmatch(value)
+    if not match or _ABSOLUTE.match(value) or MODEL_FILE.search(value):
+        return False
+    return input in _FILE_INPUTS or bool(_MEDIA_SUFFIX.fullmatch(match["suffix"]))
+
+
 def file_inputs(graph: Graph) -> dict[Place, str]:
     """Absolute paths and URLs are left out: they are the host's own business."""
     return {
@@ -33,12 +39,12 @@ def file_inputs(graph: Graph) -> dict[Place, str]:
         for id, node in graph.nodes.items()
         if "load" in node.class_type.lower()
         for name, value in node.values.items()
-        if isinstance(value, str) and _MEDIA.fullmatch(value) and not _ABSOLUTE.match(value)
+        if isinstance(value, str) and _names_a_file(name, value)
     }
 
 
 def locate(name: str, folder: Path) -> InputFile:
-    match = _MEDIA.fullmatch(name)
+    match = _FILE.fullmatch(name)
     assert match
     parts = [part for part in re.split(r"[/\\]", match["path"]) if part not in ("", ".")]
     if ".." in parts:
@@ -48,5 +54,7 @@ def locate(name: str, folder: Path) -> InputFile:
         local = local and find_child(local, part)
     if local and not (local.is_file() and local.stat().st_size):
         raise BadInput(f"{local} is empty, or not a file. Copy it in again.")
+    if local and local.stat().st_size < 1024 and local.read_bytes().startswith(_LFS_POINTER):
+        raise BadInput(f"{local} is a Git LFS pointer, not the file. Run `git lfs pull`.")
     on_host = HostFile(filename=parts[-1], subfolder="/".join(parts[:-1]), type=(match["type"] or "input").lower())
     return InputFile(name, on_host, local)

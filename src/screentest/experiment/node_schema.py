@@ -12,6 +12,7 @@ from screentest.experiment.inputs import file_inputs
 
 Schema = Mapping[str, Any]
 _ANY_TYPE = {"*", "COMFY_MATCHTYPE_V3"}
+_LINK_TYPES = {"MODEL", "CLIP", "VAE", "CONDITIONING", "LATENT", "IMAGE", "MASK", "AUDIO", "VIDEO", "SIGMAS"}
 _MAX_LISTED_OPTIONS = 12
 
 
@@ -84,6 +85,8 @@ def _number_problem(value: Any, wanted: _Declared) -> str | None:
         number = int(value) if wanted.type == "INT" else float(value)
     except (TypeError, ValueError, OverflowError):
         return f"{value!r} is not a number. If the node's other values look shifted, recreate it in ComfyUI."
+    if isinstance(value, float) and number != value:
+        return f"{value} is not a whole number, and the host would cut it to {number}."
     if number < wanted.options.get("min", -math.inf):
         return f"{value} is under the minimum of {wanted.options['min']}. Raise it."
     if number > wanted.options.get("max", math.inf):
@@ -94,6 +97,8 @@ def _number_problem(value: Any, wanted: _Declared) -> str | None:
 def _value_problem(value: Any, wanted: _Declared, node: Node) -> str | None:
     if isinstance(value, dict) and "__value__" in value:
         value = value["__value__"]
+    if wanted.type in _LINK_TYPES and value is not None:
+        return f"it takes a link to a node that gives {wanted.type}, not the value {value!r}. Connect one."
     if wanted.type in ("INT", "FLOAT"):
         return _number_problem(value, wanted)
     if wanted.type == "BOOLEAN" and isinstance(value, str):

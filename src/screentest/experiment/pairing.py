@@ -24,10 +24,10 @@ def find_child(folder: Path, name: str) -> Path | None:
     return next((child for child in matches if child.name == name), matches[0] if matches else None)
 
 
-def workflow_files(folder: Path) -> list[Path]:
+def json_files(folder: Path) -> list[Path]:
     folders = [folder, *filter(None, [find_child(folder, "workflows")])]
     files = (child for place in folders if place.is_dir() for child in place.iterdir())
-    return sorted(file for file in files if fold(file.name).endswith(SUFFIX) and not file.name.startswith("."))
+    return sorted(file for file in files if fold(file.name).endswith(".json") and not file.name.startswith("."))
 
 
 def _words(path: Path) -> tuple[str, ...]:
@@ -55,9 +55,9 @@ def _scene_names(stems: Collection[tuple[str, ...]], declared: Collection[str]) 
             lengths[stem] += 1
 
 
-def pair_files(folder: Path, declared_scenes: Collection[str]) -> dict[str, dict[str, Path]]:
+def pair_files(folder: Path, declared_scenes: Collection[str], problems: Problems) -> dict[str, dict[str, Path]]:
     """For each scene, the file of each arm, the baseline first."""
-    files = workflow_files(folder)
+    files = [file for file in json_files(folder) if fold(file.name).endswith(SUFFIX)]
     if not files:
         raise BadInput(
             f"{folder}: no workflows. Export them in API format as SCENE_baseline{SUFFIX} and "
@@ -66,7 +66,6 @@ def pair_files(folder: Path, declared_scenes: Collection[str]) -> dict[str, dict
     stems = {_folded(words[:-1]): words[:-1] for words in map(_words, files) if fold(words[-1]) == BASELINE}
     names = _scene_names(stems.values(), declared_scenes)
     scenes: dict[str, dict[str, Path]] = {name: {} for name in names.values()}
-    problems = Problems()
     for file in sorted(files, key=lambda file: fold(_words(file)[-1]) != BASELINE):
         words = _words(file)
         stem = next((words[:n] for n in reversed(range(len(words))) if _folded(words[:n]) in stems), None)
@@ -82,5 +81,4 @@ def pair_files(folder: Path, declared_scenes: Collection[str]) -> dict[str, dict
             problems.append(f"{file}: the name lacks an arm. Name it SCENE_ARM{SUFFIX}.")
         else:
             arms[BASELINE if fold(arm) == BASELINE else arm] = file
-    problems.raise_if_any()
     return scenes

@@ -3,12 +3,14 @@
 import json
 import math
 import re
+from contextlib import suppress
 from graphlib import CycleError
 from pathlib import Path
 from typing import Any
 
 from screentest.errors import BadInput, Problems
 from screentest.experiment.graph import NONCE, Graph, Link, Node
+from screentest.experiment.inputs import file_inputs
 from screentest.experiment.limits import MAX_NESTING, MAX_NODES, MAX_WORKFLOW_BYTES, read_text
 from screentest.experiment.seeds import is_seed_name
 
@@ -38,7 +40,12 @@ def read_workflow(path: Path) -> Graph:
     tags = embedded_text(path)
     if not (text := tags.get("prompt") or tags.get("workflow")):
         raise BadInput(f"{path}: no workflow is embedded in this file. Use the original render. {_EXPORT}")
-    return parse_workflow(text, str(path))
+    graph = parse_workflow(text, str(path))
+    with suppress(ValueError, LookupError, TypeError):
+        # Our own renders load their inputs under checksums, and note the names that they had.
+        names = json.loads(tags["screentest"])["inputs"]
+        return graph.with_inputs({place: names[name] for place, name in file_inputs(graph).items() if name in names})
+    return graph
 
 
 def parse_workflow(text: str, source: str) -> Graph:

@@ -31,14 +31,18 @@ def parse_address(url: str, headers: Sequence[str] = (), ca_file: str | None = N
         parts = urlsplit(url if "://" in url else f"http://{url}")
         if parts.scheme not in ("http", "https") or not re.fullmatch(r"[\w.:-]+", parts.hostname or ""):
             raise ValueError
-        parts.port  # noqa: B018
+        if parts.port == 0 or "@" in parts.path + parts.query + parts.fragment:  # a password with a bare / ? or #
+            raise ValueError
         url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
         query = dict(parse_qsl(parts.query))
         if parts.username is not None:
             login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
             sent["Authorization"] = "Basic " + base64.b64encode(login.encode()).decode()
     except ValueError:
-        problems.append("The host (--host or COMFYUI_URL) is not a URL. Give one such as http://127.0.0.1:8188.")
+        problems.append(
+            "The host (--host or COMFYUI_URL) is not a URL. Give one such as http://127.0.0.1:8188, "
+            "with any password percent-encoded."
+        )
     for header in headers:
         if match := re.fullmatch(r"\s*([A-Za-z0-9_-]+)\s*:\s*([!-~][ -~]*?)\s*", header):
             sent[match[1]] = match[2]

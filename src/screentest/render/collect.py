@@ -70,7 +70,9 @@ def _fetch_once(client: Client, store: Store, render: Render) -> Render:
     for index, file in enumerate(render.files):
         # Our own name, since a saver may ignore the prefix and the host's names are not to be trusted as paths.
         suffix = PurePosixPath(file.on_host.filename).suffix[1:].lower()
-        stem = PurePosixPath(render.prefixes[0]).name + (f"_{index + 1:05}" if len(render.files) > 1 else "")
+        stem = PurePosixPath(next(iter(render.prefixes.values()))).name + (
+            f"_{index + 1:05}" if len(render.files) > 1 else ""
+        )
         path = folder / (file.name or f"{stem}.{safe_name(suffix)}")
         client.patiently(partial(_download, client, file.on_host, path, file.sha256))
         facts = {"name": path.name, "sha256": sha256_of(path), "size_bytes": path.stat().st_size}
@@ -110,7 +112,7 @@ def _files_by_name(client: Client, prefix: str) -> Iterator[HostFile]:
 
 def adopt(client: Client, store: Store, render: Render) -> Render | None:
     """The render, if the host forgot the job but still has its whole clip with this key inside."""
-    found = [list(_files_by_name(client, prefix)) for prefix in render.prefixes]
+    found = [list(_files_by_name(client, prefix)) for prefix in render.prefixes.values()]
     # A run of stills declares no length, so nothing shows that it is whole.
     if any(len(files) != 1 for files in found):
         return None

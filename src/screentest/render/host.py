@@ -3,16 +3,16 @@
 import hashlib
 import re
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
 from screentest.errors import BadInput, ServiceFailed
+from screentest.experiment.graph import digest
 from screentest.render.client import Client, Json
 from screentest.store.records import Environment, HostFile, ModelFile
 
-_LAUNCH_MARK = HostFile(filename="screentest-launch.txt", type="temp")
 _SECRET_FLAG = re.compile(r"--[\w-]*(key|token|secret|password|auth)[\w-]*", re.I)
 
 
@@ -27,12 +27,28 @@ def _without_secrets(arguments: list[str]) -> Iterator[str]:
             )
 
 
+def _read_note(client: Client, name: str) -> str | None:
+    reply = client.request("GET", "/view", params={"filename": f"screentest-{name}.txt", "type": "temp"}, allow=(404,))
+    return reply.content[:64].decode(errors="replace") if reply.ok else None
+
+
+def _first_note(client: Client, name: str, text: str) -> str:
+    """The first text noted under `name` in this launch: the temp folder keeps a first upload until a restart."""
+    if (first := _read_note(client, name)) is None:
+        client.upload(f"screentest-{name}.txt", text.encode(), "temp")
+        first = _read_note(client, name)
+    if first is None:
+        raise ServiceFailed(f"{client.url} does not serve back its temp files. Allow /view on it.")
+    return first
+
+
 class Launch:
     """One life of the host's process. What is learnt of it holds until the next restart."""
 
     def __init__(self, client: Client, id: str, stats: Json) -> None:
         self.client, self.id, self.stats = client, id, stats
         self._folders_of_model: dict[str, list[str]] = {}
+        self._first_stamps: dict[str, str] = {}
         self._uploaded: dict[str, str] = {}
 
     @cached_property
@@ -68,6 +84,13 @@ class Launch:
             models=self._models(model_names),
         )
 
+    def replaced_models(self, models: Mapping[str, ModelFile]) -> dict[str, str]:
+        """A stamp for each file that changed during this launch. The host would go on using the old weights."""
+        stamps = {name: digest(file.model_dump()) for name, file in models.items()}
+        for name in stamps.keys() - self._first_stamps.keys():
+            self._first_stamps[name] = _first_note(self.client, f"model-{digest(name)[:16]}", stamps[name])
+        return {name: stamp for name, stamp in stamps.items() if stamp != self._first_stamps[name]}
+
     def upload(self, path: Path, sha256: str) -> str:
         """Put a file on the host under a name that only these bytes have."""
         if sha256 not in self._uploaded:
@@ -86,23 +109,14 @@ class Host:
         self._launch: Launch | None = None
 
     def launch(self) -> Launch:
-        """The present launch. ComfyUI names none, but its temp folder keeps a first upload until it restarts."""
-        mark = self._read_mark()
+        """The present launch. ComfyUI names none, so the first client to come does."""
+        mark = _read_note(self.client, "launch")
         if self._launch is None or self._launch.id != mark:
             stats = self.client.get("/system_stats")
             if not isinstance(stats, dict) or "system" not in stats:
                 raise ServiceFailed(f"{self.client.url} does not answer like ComfyUI. Check the URL and its path.")
-            if mark is None:
-                self.client.upload(_LAUNCH_MARK.filename, uuid.uuid4().hex.encode(), _LAUNCH_MARK.type)
-            mark = mark or self._read_mark()
-            if mark is None:
-                raise ServiceFailed(f"{self.client.url} does not serve back its temp files. Allow /view on it.")
-            self._launch = Launch(self.client, mark, stats)
+            self._launch = Launch(self.client, _first_note(self.client, "launch", uuid.uuid4().hex[:12]), stats)
         return self._launch
-
-    def _read_mark(self) -> str | None:
-        reply = self.client.request("GET", "/view", params=_LAUNCH_MARK.model_dump(), allow=(404,))
-        return hashlib.sha256(reply.content).hexdigest()[:12] if reply.ok else None
 
     def sha256_of(self, file: HostFile) -> str | None:
         checksum = hashlib.sha256()

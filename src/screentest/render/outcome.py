@@ -24,7 +24,7 @@ def _failure(finished: FinishedJob, posted: Graph, renewed: set[str]) -> str | N
 def outcome_of(render: Render, finished: FinishedJob, job: Job) -> Render:
     """`render` as rendered, failed or out of memory. Its files are still on the host."""
     posted = parse_workflow(json.dumps(render.graph), "the stored graph")
-    renewed = {id for id, node in render.graph.items() if NONCE in node["inputs"]}
+    renewed = {id for id, node in render.graph.items() if node["inputs"].get(NONCE) == render.prompt_id}
     lines, complete = job.log.lines_of(finished)
     update: dict[str, object] = {"text": JobText(node_text=finished.node_text, log=lines, complete=complete)}
     if error := _failure(finished, posted, renewed):
@@ -32,8 +32,11 @@ def outcome_of(render: Render, finished: FinishedJob, job: Job) -> Render:
         return render.model_copy(update={**update, "state": state, "error": error})
     update["files"] = [
         OutputFile(on_host=file, saver=index)
-        for index, id in enumerate(posted.savers)
+        for index, id in enumerate(render.prefixes)
         for file in finished.files_of(id)
     ]
-    update["timing"] = timing_of(finished, posted, renewed, job.events, job.shared_the_host)
+    cold = finished.is_first_of_launch or not set(finished.cached).issuperset(render.loaders)
+    update["timing"] = timing_of(finished, posted, renewed, job.events).model_copy(
+        update={"cold": cold, "shared": job.shared_the_host}
+    )
     return render.model_copy(update={**update, "state": "rendered"})

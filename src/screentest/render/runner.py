@@ -7,27 +7,25 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 from screentest.errors import ServiceFailed
 from screentest.experiment.graph import model_names
-from screentest.experiment.inputs import file_inputs
 from screentest.experiment.plan import Cell, Group, results_of, standing
+from screentest.render.client import Json
 from screentest.render.collect import DamagedClip, NoClip, adopt, fetch
 from screentest.render.events import CLOSING, Listener
 from screentest.render.host import Host, Launch
 from screentest.render.job import Job, Refused
 from screentest.render.outcome import outcome_of
-from screentest.render.submission import graph_to_post, output_prefixes
+from screentest.render.submission import Submission, prepare
 from screentest.render.vram import VramWatch
-from screentest.store.files import safe_name
+from screentest.store.files import remove_scratch
 from screentest.store.records import Environment, Render, State
 from screentest.store.store import Store
 
 log = logging.getLogger(__name__)
 MAX_ATTEMPTS = 3
-_EMBEDDED = {"key", "experiment", "scene", "arm", "seed"}
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,8 @@ class Runner:
         """`local_inputs` gives the path and checksum for each name that a workflow loads."""
         self._host, self._client, self._store = host, host.client, store
         self._local_inputs, self._options = local_inputs, options
-        self._needs_warm_up = options.warm_up
+        self._last_models: set[str] = set()
+        self._models_unloaded = False
         self._listener = Listener(host.client)
         self._downloads = ThreadPoolExecutor(1)
         self._fetching: list[Future[None]] = []
@@ -67,12 +66,17 @@ class Runner:
                     self._resume(render)
 
     def _resume(self, render: Render) -> None:
+        def settle(found: Render) -> None:  # what this host does not know of, the one that took it still may
+            if found.state == "done" or render.environment.host == self._client.url:
+                self._store.save(found)
+
+        remove_scratch(self._store.render_folder(render))
         if render.state == "submitted":
             job = self._new_job(render.prompt_id, render.environment.launch)
             with job.cancelled_on_interrupt():
                 finished = job.wait(late_history_s=1)
             if finished is None or finished.interrupted:
-                self._store.save(self._adopted_or_abandoned(render))
+                settle(self._adopted_or_abandoned(render))
                 return
             unwatched = {"vram_absent": "the run that began this render was stopped"}
             render = self._store.save(outcome_of(render, finished, job).model_copy(update=unwatched))
@@ -80,7 +84,7 @@ class Runner:
             try:
                 self._store.save(fetch(self._client, self._store, render))
             except (NoClip, DamagedClip) as error:
-                self._store.save(_ended(render, "failed", str(error)))
+                settle(_ended(render, "failed", str(error)))
 
     def _adopted_or_abandoned(self, render: Render) -> Render:
         adopted = adopt(self._client, self._store, render)
@@ -135,17 +139,28 @@ class Runner:
                 failed.add(cell)
 
     def _render(self, cell: Cell, launch: Launch, now: Environment) -> Render:
+        def prepared(stem: str) -> Submission:
+            return self._client.patiently(lambda: prepare(cell, stem, launch, now, self._local_inputs))
+
+        submission = prepared(cell.file_stem)
+        models = {launch.id, *(cell.arm.graph.hashes[id] for id in submission.render.loaders)}
         if self._options.cold:
             self._client.patiently(self._unload_models)
-            self._run_unrecorded(launch, {"1": {"class_type": "PreviewAny", "inputs": {"source": uuid.uuid4().hex}}})
-        elif self._needs_warm_up:
+            barrier = {"1": {"class_type": "PreviewAny", "inputs": {"source": uuid.uuid4().hex}}}
+            self._run_unrecorded(launch, barrier)
+        elif self._options.warm_up and (self._models_unloaded or not models <= self._last_models):
             log.info("Warming up")
-            self._needs_warm_up = False
-            self._run_unrecorded(launch, self._prepare(cell, launch, now, "warm-up").graph)
+            self._run_unrecorded(launch, prepared("warm-up").graph)
+            self._models_unloaded = False
 
         log.info("Rendering %s", cell)
-        render = self._keep(self._prepare(cell, launch, now, cell.file_stem))
-        render = self._keep(self._watch(render))
+        self._keep(submission.render)
+        render = self._watch(submission)
+        if self._models_unloaded:
+            render = render.model_copy(update={"timing": render.timing.model_copy(update={"cold": True})})
+        # Out of memory, the host unloads every model, though their loaders stay cached.
+        self._last_models, self._models_unloaded = models, render.state == "out_of_memory"
+        self._keep(render)
         if render.state == "rendered":
             self._fetching.append(self._downloads.submit(self._fetch, render))
         elif render.error:
@@ -156,35 +171,18 @@ class Runner:
         self.made[render.prompt_id] = self._store.save(render)
         return render
 
-    def _prepare(self, cell: Cell, launch: Launch, now: Environment, stem: str) -> Render:
-        graph, prompt_id = cell.graph, str(uuid.uuid4())
-        names = set(file_inputs(graph).values()) & self._local_inputs.keys()
-        uploads = self._client.patiently(lambda: {name: launch.upload(*self._local_inputs[name]) for name in names})
-        prefixes = output_prefixes(graph, safe_name(cell.experiment), f"{stem}_{prompt_id[:8]}")
-        return Render(
-            key=cell.key,
-            prompt_id=prompt_id,
-            experiment=cell.experiment,
-            scene=cell.scene.name,
-            arm=cell.arm.name,
-            seed=cell.seed,
-            submitted_at=datetime.now(UTC).isoformat(timespec="microseconds"),
-            environment=now.model_copy(update={"models": {name: now.models[name] for name in model_names([graph])}}),
-            prefixes=prefixes,
-            graph=graph_to_post(graph, launch.schema, prompt_id, prefixes, uploads).to_api(),
-        )
-
     def _new_job(self, prompt_id: str, launch: str) -> Job:
         return Job(self._host, prompt_id, launch, self._listener)
 
-    def _watch(self, render: Render) -> Render:
+    def _watch(self, submission: Submission) -> Render:
+        render = submission.render
         if not self._listener.is_open:
             self._listener = Listener(self._client)
         job = self._new_job(render.prompt_id, render.environment.launch)
         vram = VramWatch(self._client, render.environment.device_type)
         try:
             with job.cancelled_on_interrupt():
-                job.post(render.graph, {"screentest": render.model_dump(include=_EMBEDDED)})
+                job.post(submission.graph, submission.embedded)
                 finished = job.wait()
         except Refused as refusal:
             return _ended(render, "failed", str(refusal))
@@ -212,7 +210,7 @@ class Runner:
     def _unload_models(self) -> None:
         self._client.request("POST", "/free", json={"unload_models": True, "free_memory": True})
 
-    def _run_unrecorded(self, launch: Launch, graph: dict[str, object]) -> None:
+    def _run_unrecorded(self, launch: Launch, graph: Json) -> None:
         """A warm-up, or a barrier: /free is only a request, carried out between two jobs."""
         job = self._new_job(str(uuid.uuid4()), launch.id)
         with job.cancelled_on_interrupt(), suppress(Refused):

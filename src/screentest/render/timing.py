@@ -39,13 +39,9 @@ def _sampling_s(events: Sequence[Event], samplers: Collection[str]) -> float | N
     return round(sum(spans), 3) if spans else None
 
 
-def timing_of(job: FinishedJob, posted: Graph, renewed: set[str], events: Sequence[Event], shared: bool) -> Timing:
+def timing_of(job: FinishedJob, posted: Graph, renewed: set[str], events: Sequence[Event]) -> Timing:
     """`renewed` are the nodes that carried a nonce, and so had to run."""
-    kept = posted.live - renewed
-    # A LoRA loader sits below the model and reruns whenever the arm changes; that is not a cold start.
-    base_loaders = [id for id in kept if posted.nodes[id].links.keys().isdisjoint({"model", "clip"})]
-    cold = job.is_first_of_launch or any(id not in job.cached for id in base_loaders)
-    timing = Timing(cold=cold, shared=shared, cached_nodes=sorted(job.cached))
+    timing = Timing(cached_nodes=sorted(job.cached))
     total_s = job.seconds
     if total_s is None or renewed.intersection(job.cached):
         why = "the host gave no timestamps" if total_s is None else "the host reused work from an earlier job"

@@ -64,10 +64,8 @@ class PairResult:
     def warning(self) -> str | None:
         """Two clips without records may be anything, so equal output says nothing about a treatment."""
         if self.measurement and self.measurement.identical and self.variant.record and not self.treatment_shown:
-            return (
-                f"{self.variant.name}: identical output to the baseline, so the treatment may not have run. "
-                "Add `evidence` to show that it did."
-            )
+            advice = "" if self.variant.evidence else " Add `evidence` to show that it did."
+            return f"{self.variant.name}: identical output to the baseline, so the treatment may not have run.{advice}"
         return None
 
 

@@ -39,11 +39,14 @@ def _peak(vram: Vram | None) -> str:
     return gib(vram.device_peak_bytes) + " (saturated)" * vram.saturated if vram else ABSENT
 
 
-def _speed_up(pairs: Sequence[PairResult], seconds: Callable[[Timing], float | None]) -> str:
+def _speed_up(pairs: Sequence[PairResult], seconds: Callable[[Timing], float | None], loads: bool = True) -> str:
+    """Of warm pairs, or failing that of cold ones. `loads` is false for a figure that leaves loading out."""
     timings = [(pair.baseline.timing, pair.variant.timing) for pair in pairs]
-    times = [(seconds(a), seconds(b)) for a, b in timings if a.quotable and b.quotable]
-    ratios = [a / b for a, b in times if a and b]
-    return f"{median(ratios):.2f}× (n={len(ratios)})" if ratios else ABSENT
+    for cold in (False, True):
+        alike = [(a, b) for a, b in timings if not (a.shared or b.shared) and (not loads or a.cold == b.cold == cold)]
+        if ratios := [ours / theirs for a, b in alike if (ours := seconds(a)) and (theirs := seconds(b))]:
+            return f"{median(ratios):.2f}× (n={len(ratios)}{', cold' * cold})"
+    return ABSENT
 
 
 def summary(results: Results) -> Table:
@@ -64,6 +67,7 @@ def summary(results: Results) -> Table:
                 scene,
                 arm,
                 f"{len(pairs)} of {planned}" + f", {identical} identical" * bool(identical),
+                _speed_up(pairs, lambda timing: timing.step_s, loads=False),
                 _speed_up(pairs, lambda timing: timing.sampling_s),
                 _speed_up(pairs, lambda timing: timing.total_s),
                 ABSENT if peaks == [ABSENT] * 2 else " → ".join(peaks) + " (saturated)" * saturated,
@@ -76,6 +80,7 @@ def summary(results: Results) -> Table:
         "Scene",
         "Arm",
         "Pairs",
+        "Step speed-up",
         "Sampling speed-up",
         "Job speed-up",
         "Peak VRAM",
@@ -85,7 +90,9 @@ def summary(results: Results) -> Table:
     ]
     notes = ["Medians over seeds. PSNR and SSIM say how far two clips are apart, not which is better."]
     if any(render.record for render in results.renders):
-        notes.append("A speed-up counts only pairs whose renders were both warm and had the host to themselves.")
+        notes.append(
+            "A speed-up leaves out pairs that shared the host, or of which one render was cold: see --warm-up."
+        )
     return Table(headings, rows, notes).without_empty_columns()
 
 

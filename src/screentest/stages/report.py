@@ -15,7 +15,7 @@ from screentest.stages.gather import gather
 from screentest.stages.measurements import Measurements
 from screentest.stages.render import Rendered
 from screentest.stages.settings import Flags
-from screentest.store.files import atomically
+from screentest.store.files import atomically, remove_scratch
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +65,7 @@ def finish(results: Results, measurements: Measurements) -> Results:
 def report(rendered: Rendered) -> Results:
     store, name = rendered.preflight.store, rendered.preflight.experiment.name
     with store.lock(f"the report of {name}"):
+        remove_scratch(store.experiment_folder(name) / "clips")
         log.info("Labelling and measuring")
         return finish(gather(rendered), Measurements(store))
 

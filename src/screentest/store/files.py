@@ -26,6 +26,12 @@ def atomically(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def remove_scratch(folder: Path) -> None:
+    """Clear what killed writers left. The caller must know that no living one is at work there."""
+    for scratch in folder.rglob(".*.part"):
+        scratch.unlink()
+
+
 def write_text(path: Path, text: str) -> None:
     with atomically(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="replace", newline="\n")

@@ -48,10 +48,6 @@ class Timing(Record):
     shared: bool = False
     cached_nodes: list[str] = []
 
-    @property
-    def quotable(self) -> bool:
-        return self.total_s is not None and not (self.cold or self.shared)
-
 
 class VramSample(Record):
     at_s: float
@@ -111,7 +107,10 @@ class Render(Versioned):
     state: State = "submitted"
     error: str | None = None
     environment: Environment
-    prefixes: list[str]
+    prefixes: dict[str, str]
+    """By the id of each saver, the preferred one first."""
+    loaders: list[str] = []
+    """The nodes that load whole models. If one ran, the render was cold."""
     graph: dict[str, Any]
     files: list[OutputFile] = []
     timing: Timing = Timing()
