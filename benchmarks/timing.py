@@ -26,7 +26,7 @@ def cost(command: list[object], cwd: Path | None = None) -> Cost:
     return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
-def side_by_side(*commands: list[object], rounds: int = 5) -> list[Cost]:
+def side_by_side(*commands: list[object], rounds: int = 5, cwd: Path | None = None) -> list[Cost]:
     """The median cost of each command, taking turns so that all meet the same load."""
-    costs = [[cost(command) for command in commands] for _ in range(rounds)]
+    costs = [[cost(command, cwd) for command in commands] for _ in range(rounds)]
     return [Cost(*map(median, zip(*runs, strict=True))) for runs in zip(*costs, strict=True)]

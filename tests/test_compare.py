@@ -6,6 +6,7 @@ from PIL import Image
 from skimage.metrics import peak_signal_noise_ratio
 
 from tests.support.clips import read_clip, tone, walkers, write_clip
+from tests.support.commands import shared
 
 
 def luma(path):
@@ -47,6 +48,77 @@ def test_unequal_clips_are_never_rescaled_or_cut(lab, pictures, fps, words):
     assert words in result["pair"]["absent"]["ssim"]
     assert result["variant"]["frames"] == len(pictures)
     assert f"differ in {words}" in (lab.folder / "out/report.html").read_text()
+
+
+def test_readings_and_shifts_of_look(lab):
+    def compared(name, pictures):
+        return lab("compare", baseline, write_clip(lab.folder / f"{name}.mp4", pictures), "--json").json["pair"]
+
+    ours, other = walkers(24), walkers(24, seed=5, figures=4)
+    baseline = write_clip(lab.folder / "baseline.mp4", ours)
+    assert compared("same", ours)["reading"] == "identical"
+    assert compared("other", other)["reading"] == "another take"
+    drifted = compared("drifted", ours[:10] + other[10:])
+    assert (drifted["reading"], drifted["drift"]["parts_at_frame"]) == ("drifted", 10)
+    yellow = compared("yellow", [cv2.subtract(cv2.blur(picture, (3, 3)), (0, 0, 25, 0)) for picture in ours])
+    assert yellow["reading"] == "the same take"
+    assert yellow["shifts"]["blue_yellow"] > 5
+    assert yellow["shifts"]["sharpness_ratio"] < 0.7
+    assert "yellow cast" in yellow["findings"][0]
+
+
+@pytest.mark.parametrize(
+    ("variant", "psnr_db", "ssim"),
+    [("h3_clockfox_t2v.turbo", 17.330586, 0.503587), ("hy_horses.easycache", 36.455895, 0.966625)],
+)
+def test_real_pairs_match_the_luma_figures_of_ffmpeg_5_1(lab, variant, psnr_db, ssim):
+    clips = shared(f"clips/{variant.partition('.')[0]}.mp4"), shared(f"clips/pairs/{variant}.mp4")
+    pair = lab("compare", *clips, "--json").json["pair"]
+    assert pair["psnr_db"] == pytest.approx(psnr_db, abs=0.05)
+    assert pair["ssim"] == pytest.approx(ssim, abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("size", "options"),
+    [
+        ((161, 97), {"pix_fmt": "yuv444p"}),
+        ((96, 160), {}),
+        ((160, 96), {"pix_fmt": "yuv420p10le"}),
+        ((160, 96), {"pix_fmt": "yuvj420p"}),
+        ((160, 96), {"times": [0, 1, 2, 5, 6, 7, 8, 12, 13, 14, 15, 20]}),
+        ((400, 2), {}),
+    ],
+    ids=["odd", "portrait", "10-bit", "full-range", "variable-rate", "sliver"],
+)
+def test_unusual_clips_are_measured_and_labelled(lab, size, options):
+    pictures = [cv2.resize(picture, size) for picture in walkers()]
+    a = write_clip(lab.folder / "a.mp4", pictures, tone(1, channels=1), **options)
+    b = write_clip(lab.folder / "b.mp4", pictures, pix_fmt="yuv444p", times=options.get("times"))
+    result = lab("compare", a, b, "--json", "--out", "out").json
+    assert [result["baseline"][key] for key in ("width", "height", "frames")] == [*size, 12]
+    assert result["baseline"]["audio"]["channels"] == 1
+    assert (result["pair"]["psnr_db"] or 99) > 33
+    assert [len(read_clip(path)[0]) for path in (lab.folder / "out/clips").iterdir()] == [12] * 3
+
+
+def test_rotation_is_applied_and_a_single_frame_has_no_pops_to_count(lab):
+    upright = write_clip(lab.folder / "upright.mp4", walkers(1))
+    turned = write_clip(lab.folder / "turned.mp4", [np.ascontiguousarray(np.rot90(walkers(1)[0], -1))], rotation=90)
+    result = lab("compare", upright, turned, "--json", "--out", "out").json
+    assert result["pair"]["psnr_db"] > 30
+    assert (result["variant"]["popping"]["count"], result["variant"]["popping"]["events"]) == (None, [])
+    assert [fault["kind"] for fault in result["variant"]["faults"]] == ["no_audio"]
+
+
+def test_measurements_are_cached_by_content(lab):
+    path = write_clip(lab.folder / "a.mp4", walkers(6))
+    lab("analyze", path, "--store", "store")
+    [entry] = (lab.folder / "store/measurements").iterdir()
+    entry.write_text(entry.read_text().replace('"frames": 6', '"frames": 66', 1))
+    assert (
+        lab("analyze", lab.write("renamed.mp4", path.read_bytes()), "--store", "store", "--json").json["frames"] == 66
+    )
+    assert lab("analyze", write_clip(path, walkers(7)), "--store", "store", "--json").json["frames"] == 7
 
 
 def test_compare_replaces_its_own_report_but_nobody_elses(lab):

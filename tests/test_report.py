@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
-from screentest.media.label import Label, _bar
+from screentest.media.label import Label, Layout, _bar
 from tests.support.clips import read_clip
 from tests.support.graphs import edited, patched, scene
 
@@ -40,6 +40,9 @@ def test_the_demo_ends_in_labelled_clips_and_a_report_that_can_be_copied(lab):
         ("simple", True),
         ("crowded", False),
     }
+
+    pops = {(r["scene"], r["arm"], r["seed"]): r["measurement"]["popping"]["count"] for r in result["renders"]}
+    assert all(count >= 4 if name[:2] == ("crowded", "sparse") else count == 0 for name, count in pops.items())
 
     original, _ = read_clip(result["renders"][0]["clip"])
     labelled, codecs = read_clip(result["renders"][0]["labelled_clip"])
@@ -102,5 +105,5 @@ def test_labels_draw_any_script(names, system_fonts, monkeypatch):
     if not system_fonts:
         monkeypatch.setenv("PATH", "")
     # Two names of one length would come out alike if they were drawn as boxes.
-    first, second = (_bar(Label("trial", name, "baseline", 1), 864, 480 + 22 * system_fonts) for name in names)
+    first, second = (_bar(Label("trial", name, "baseline", 1), Layout(864, 480 + 22 * system_fonts)) for name in names)
     assert np.count_nonzero(first != second) > 100

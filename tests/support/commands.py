@@ -7,8 +7,11 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import pytest
+
+from tests.support.forked import CONTEXT, run_main
 
 ROOT = Path(__file__).parents[2]
 
@@ -32,6 +35,11 @@ def wait_until(condition, seconds=60):
 class Outcome:
     out: str
     err: str
+
+    def expect(self, status, wanted):
+        assert status == wanted, self.err + self.out[:2000]
+        assert "Traceback" not in self.err
+        return self
 
     @property
     def json(self):
@@ -62,13 +70,16 @@ class Lab:
         return process
 
     def finish(self, process, status=0, seconds=240):
-        outcome = Outcome(*process.communicate(timeout=seconds))
-        assert process.returncode == status, outcome.err + outcome.out[:2000]
-        assert "Traceback" not in outcome.err
-        return outcome
+        return Outcome(*process.communicate(timeout=seconds)).expect(process.returncode, status)
 
     def __call__(self, *arguments, status=0, env=None):
-        return self.finish(self.start(*arguments, env=env), status)
+        with NamedTemporaryFile("r") as out, NamedTemporaryFile("r") as err:
+            settings = list(map(str, arguments)), self.folder, {**os.environ, **(env or {})}, out.name, err.name
+            process = CONTEXT.Process(target=run_main, args=settings)
+            process.start()
+            process.join(240)
+            process.kill()
+            return Outcome(out.read(), err.read()).expect(process.exitcode, status)
 
     def close(self):
         for process in self._started:

@@ -28,7 +28,17 @@ def _act(context, model, action, api_key=None):
     return (model,)
 
 
-SCHEMA["Act"] = NODES["Act"].definition
+@node("Spoil", ["IMAGE"], image=["IMAGE", {}], how=["STRING", {}])
+def _spoil(_, image, how):
+    spoilt = {
+        "black": [picture * 0 for picture in image],
+        "frozen": [image[0]] * len(image),
+        "grey from the start": [picture // 12 + 40 for picture in image],
+    }
+    return (spoilt.get(how, image),)
+
+
+SCHEMA.update({name: NODES[name].definition for name in ("Act", "Spoil")})
 
 
 class FaultyHandler(Handler):

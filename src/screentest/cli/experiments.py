@@ -22,6 +22,7 @@ def _conclude(results: "Results", as_json: bool) -> None:
         say(f"\n{results.title}" + " (rehearsal: no model ran)" * results.rehearsal + "\n")
         print_table(tables.times(results))
         if results.report:
+            print_table(tables.where_to_look(results))
             print_table(tables.summary(results))
         say(f"Report: {results.report}" if results.report else f"Clips: {results.folder / 'originals'}")
     complain("warning", results.warnings)

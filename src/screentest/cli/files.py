@@ -48,9 +48,16 @@ def _measurements(store: Path | None) -> "Measurements":
 
 
 def _describe(path: Path, clip: "ClipMeasurement") -> None:
-    audio = clip.audio
-    sound = f"{audio.seconds:.2f} s of sound, RMS {audio.rms:.4f}" if audio else "no sound"
-    say(f"{path}: {clip.width}x{clip.height}, {clip.frames} frames at {clip.fps:g} a second, {sound}")
+    from screentest.report import tables
+
+    say(f"{path}: {clip.width}x{clip.height}, {clip.frames} frames at {clip.fps:g} a second")
+    if audio := clip.audio:
+        say(f"  sound: {audio.seconds:.2f} s, RMS {audio.rms:.4f}, {tables.shown(audio.loudness_lufs, '{:.1f}')} LUFS")
+        say(*(f"  dropout: {gap.seconds:.2f} s at {gap.start_s:.2f} s" for gap in audio.dropouts))
+    say(f"  faults: {'; '.join(tables.fault_text(fault, clip) for fault in clip.faults) or 'none'}")
+    say(f"  suspected pops: {clip.popping.absent or clip.popping.count}")
+    for pop in clip.popping.events:
+        say(f"    frame {pop.frame}: {pop.kind} in box {list(pop.box)}, score {pop.score:.2f}")
 
 
 def analyze(
@@ -97,6 +104,9 @@ def compare(
         return
     _describe(a, measured[0])
     _describe(b, measured[1])
+    say("")
     print_table(tables.distances(measured[2]))
+    print_table(tables.shifts(measured[2]))
+    say(*measured[2].findings)
     if report:
         say(f"Report: {report}")

@@ -13,6 +13,18 @@ from screentest.errors import BadInput
 from screentest.experiment.limits import MAX_NESTING, MAX_PROSE_BYTES, MAX_RENDERS, read_text
 
 FORMAT = 1
+FAULT_GATES = ("black", "frozen", "collapsed", "flicker", "silent", "clipped", "no_audio", "short_audio")
+SHARE_GATES = (*FAULT_GATES, "lost_sound")
+PAIR_GATES = (
+    "psnr_db",
+    "ssim",
+    "mean_abs_diff",
+    "pct_over_8",
+    "audio_rms_ratio",
+    "loudness_change_lu",
+    "spectral_distance_db",
+)
+GATES = (*SHARE_GATES, "popping.count", "popping.severity", *PAIR_GATES)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -76,6 +88,26 @@ class Claim(Section):
     margin: Annotated[float, Field(ge=0)] | None = None
 
 
+class Bounds(Section):
+    min: float | None = None
+    max: float | None = None
+
+
+def _bounds(value: object) -> object:
+    if isinstance(value, str):
+        return {} if value.lower() in ("off", "false", "no") else {"max": value}
+    return value
+
+
+def _known_gates(gates: dict[str, Bounds]) -> dict[str, Bounds]:
+    for name, bounds in gates.items():
+        if name not in GATES:
+            raise ValueError(f"no gate is named {name}.{suggestion(name, GATES)} The gates are {', '.join(GATES)}")
+        if name in SHARE_GATES and not 0 <= (bounds.max or 0) <= 1:
+            raise ValueError(f"{name} is a share of the clip, from 0 to 1")
+    return gates
+
+
 class FrontMatter(Section):
     format: Annotated[int, Field(ge=1), AfterValidator(_known_format)] = FORMAT
     title: str | None = None
@@ -85,6 +117,7 @@ class FrontMatter(Section):
     evidence: dict[str, Evidence] = {}
     scenes: dict[str, Annotated[SceneSettings, BeforeValidator(lambda value: value or {})]] = {}
     claims: list[Claim] = []
+    gates: Annotated[dict[str, Annotated[Bounds, BeforeValidator(_bounds)]], AfterValidator(_known_gates)] = {}
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -124,7 +157,12 @@ def _problem(error: Any) -> str:
     if error["type"] != "extra_forbidden":
         wanted = "give keys and values, such as {name: value}" if error["type"] == "model_type" else error["msg"]
         return f"{where}: {wanted.removeprefix('Value error, ')}."
-    sections: dict[str, type[Section]] = {"evidence": Evidence, "scenes": SceneSettings, "claims": Claim}
+    sections: dict[str, type[Section]] = {
+        "evidence": Evidence,
+        "scenes": SceneSettings,
+        "claims": Claim,
+        "gates": Bounds,
+    }
     known = sections.get(error["loc"][0], FrontMatter).model_fields
     return f"{where}: unknown key.{suggestion(str(error['loc'][-1]), known) or ' Keys: ' + ', '.join(known) + '.'}"
 

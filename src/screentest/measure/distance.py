@@ -7,8 +7,9 @@ from statistics import fmean
 import av
 import cv2
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
-from screentest.measure.picture import Array, Picture, plane_array
+from screentest.measure.picture import Array, Picture, plane_array, rgb_of
 from screentest.measure.records import FrameDistances
 
 _SSIM_WINDOW = 8
@@ -42,10 +43,17 @@ class _Ssim:
         return float(self._output.pull().metadata["lavfi.ssim.Y"])
 
 
-def _limited_8_bit(picture: Picture) -> Array:
-    if picture.full_range:
-        return cv2.convertScaleAbs(picture.luma, alpha=219 / (2**picture.bits - 1), beta=16)
-    return cv2.convertScaleAbs(picture.luma, alpha=2.0 ** (8 - picture.bits))
+def _likeness(a: Picture, b: Picture) -> float:
+    """Whether the same shapes are in the same places, whatever their colour, contrast or fine detail."""
+
+    def shapes(picture: Picture) -> Array:
+        coarse = cv2.pyrDown(picture.grey).astype(np.float32)
+        return cv2.subtract(cv2.blur(coarse, (3, 3)), cv2.blur(coarse, (15, 15))).ravel()
+
+    ours, theirs = shapes(a), shapes(b)
+    floor = 0.1 * ours.size  # two flat pictures are alike
+    products = (float((x * y).sum()) + floor for x, y in ((ours, theirs), (ours, ours), (theirs, theirs)))
+    return round(next(products) / math.sqrt(math.prod(products)), 4)
 
 
 def _psnr_db(relative_mse: float) -> float | None:
@@ -59,23 +67,27 @@ class DistanceMeter:
         self.identical = True
         self._errors: list[float] = []
         self._ssim: _Ssim | None = None
+        self._converters = VideoReformatter(), VideoReformatter()
+        self._scratch: Array | None = None
         self.per_frame = FrameDistances()
 
     def add(self, a: Picture, b: Picture) -> None:
         alike = (a.bits, a.full_range) == (b.bits, b.full_range)
-        lumas, bits = ((a.luma, b.luma), a.bits) if alike else ((_limited_8_bit(a), _limited_8_bit(b)), 8)
+        lumas, bits = ((a.luma, b.luma), a.bits) if alike else ((a.limited_luma(), b.limited_luma()), 8)
         pixels = a.luma.size
         self._errors.append(cv2.norm(lumas[0], lumas[1], cv2.NORM_L2SQR) / pixels / (2**bits - 1) ** 2)
         if self._ssim is None and min(a.luma.shape) >= _SSIM_WINDOW:
             self._ssim = _Ssim(a.luma.shape, bits)
-        difference = cv2.absdiff(a.rgb, b.rgb)
+        ours, theirs = map(rgb_of, (a.frame, b.frame), self._converters)
+        difference = self._scratch = cv2.absdiff(ours, theirs, self._scratch)
         total = cv2.norm(difference, cv2.NORM_L1)
         # Grey is non-zero just where some channel is over the threshold.
-        over = cv2.cvtColor(cv2.threshold(difference, 8, 255, cv2.THRESH_BINARY)[1], cv2.COLOR_RGB2GRAY)
+        over = cv2.cvtColor(cv2.threshold(difference, 8, 255, cv2.THRESH_BINARY, difference)[1], cv2.COLOR_RGB2GRAY)
         self.per_frame.psnr_db.append(_psnr_db(self._errors[-1]))
         self.per_frame.ssim.append(self._ssim(*lumas) if self._ssim else None)
         self.per_frame.mean_abs_diff.append(round(total / difference.size, 4))
         self.per_frame.pct_over_8.append(round(100 * cv2.countNonZero(over) / pixels, 4))
+        self.per_frame.likeness.append(_likeness(a, b))
         self.identical = self.identical and not total and all(map(np.array_equal, a.planes, b.planes))
 
     def figures(self) -> dict[str, float | None]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 Pixels = NDArray[np.uint8]
 SAMPLE_RATE = 48_000
 _BT709 = 1
+_X264 = {"crf": "18", "preset": "veryfast", "g": "24"}  # frequent key frames make stepping back quick
 
 
 def write_mp4(
@@ -26,7 +27,7 @@ def write_mp4(
     """Encode RGB pictures. An odd size gains a row or column, and an empty soundtrack is left out."""
     with av.open(str(path.absolute()), "w", "mp4", {"movflags": "+faststart+use_metadata_tags"}) as container:
         container.metadata.update(tags or {})
-        video = container.add_stream("libx264", rate=rate, options={"crf": "18", "preset": "veryfast"})
+        video = container.add_stream("libx264", rate=rate, options=_X264)
         tracks = [track for sound in soundtracks if (track := _add_track(container, sound))]
         for index, picture in enumerate(pictures):
             height, width = picture.shape[:2]

@@ -39,10 +39,30 @@ class Label:
         ]
 
 
-def _bar(label: Label, width: int, height: int) -> Pixels:
-    size = max(16, round(height / 22))  # 22 px when the clip is shown at 480p
+@dataclass(frozen=True)
+class Layout:
+    """Where a clip of this size lies in its labelled copy."""
+
+    width: int
+    height: int
+
+    @property
+    def zoom(self) -> int:
+        return math.ceil(_MIN_WIDTH / self.width)
+
+    @property
+    def text_size(self) -> int:
+        return max(16, round(self.zoom * min(self.width, self.height) / 22))  # 22 px when shown at 480p
+
+    @property
+    def bar_height(self) -> int:
+        return 2 * math.ceil(self.text_size * 1.45)
+
+
+def _bar(label: Label, layout: Layout) -> Pixels:
+    size, width = layout.text_size, layout.width * layout.zoom
     margin = size // 2
-    bar = Image.new("RGB", (width, 2 * math.ceil(size * 1.45)), "#111111")
+    bar = Image.new("RGB", (width, layout.bar_height), "#111111")
     for row, words in enumerate(label.lines()):
         fitted = size
         while fitted > 8 and sum(text_width(text, fitted) + fitted for text, _ in words) > width:
@@ -58,10 +78,11 @@ def _labelled(clip: Clip, label: Label) -> Iterator[Pixels]:
     bar = None
     for frame in frames(clip):
         picture: Any = frame.to_ndarray(format="rgb24")
-        if (zoom := math.ceil(_MIN_WIDTH / frame.width)) > 1:
+        layout = Layout(frame.width, frame.height)
+        if (zoom := layout.zoom) > 1:
             picture = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST)
         if bar is None:
-            bar = _bar(label, picture.shape[1], min(picture.shape[:2]))
+            bar = _bar(label, layout)
         yield np.vstack([bar, picture])
 
 

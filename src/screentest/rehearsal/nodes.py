@@ -143,8 +143,9 @@ def _preview(context: Context, source: object) -> tuple[str]:
 
 def _watermarked(picture: Pixels) -> Pixels:
     marked, scale = picture.copy(), max(0.3, len(picture) / 600)
-    for colour, thickness in (((0, 0, 0), 3), ((255, 255, 255), 1)):
-        cv2.putText(marked, "rehearsal", (6, len(picture) - 6), cv2.FONT_HERSHEY_SIMPLEX, scale, colour, thickness)
+    (width, height), _ = cv2.getTextSize("rehearsal", cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
+    marked[-height - 8 :, : width + 8] = 20
+    cv2.putText(marked, "rehearsal", (4, len(picture) - 4), cv2.FONT_HERSHEY_SIMPLEX, scale, (255,) * 3, 1, cv2.LINE_AA)
     return marked
 
 

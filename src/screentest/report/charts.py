@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from screentest.report.results import PairResult
+from screentest.measure.records import PairMeasurement
+from screentest.report.results import RenderResult
 
 Points = Sequence[tuple[float, float | None]]
 WIDTH, HEIGHT = 360, 150
@@ -48,14 +49,23 @@ class Chart:
         return "".join(steps)
 
 
-def charts_of(pair: PairResult) -> list[Chart]:
+def charts_of(renders: Sequence[RenderResult], pair: PairMeasurement | None) -> list[Chart]:
+    """For a baseline and its variant, or for one render alone."""
     charts = []
-    if pair.measurement:
-        frames = pair.measurement.per_frame
+    if pair:
+        frames = pair.per_frame
         figures: list[tuple[str, str, Sequence[float | None]]] = [
             ("ssim", "SSIM", frames.ssim),
             ("psnr", "PSNR, dB", frames.psnr_db),
             ("difference", "Mean difference, of 255", frames.mean_abs_diff),
         ]
         charts = [Chart(name, title, "frame", {"pair": list(enumerate(values))}) for name, title, values in figures]
+    arms = dict(zip(("baseline", "variant"), renders, strict=False)) if pair else {"pair": renders[0]}
+    sounds = {role: r.measurement.audio for role, r in arms.items() if r.measurement and r.measurement.audio}
+    loudness = {role: [((n + 1) / 10, v) for n, v in enumerate(sound.momentary_lufs)] for role, sound in sounds.items()}
+    vram = {role: [(s.at_s, s.device_bytes / 2**30) for s in r.vram.samples] for role, r in arms.items() if r.vram}
+    charts += [
+        Chart("loudness", "Loudness, LUFS", "seconds", loudness),
+        Chart("vram", "VRAM, GiB", "seconds of the job", vram),
+    ]
     return [chart for chart in charts if any(y is not None for points in chart.series.values() for _, y in points)]

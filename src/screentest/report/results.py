@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from screentest.experiment.diff import Change
-from screentest.experiment.front_matter import Claim
+from screentest.experiment.front_matter import Bounds, Claim
 from screentest.measure.records import ClipMeasurement, PairMeasurement
 from screentest.media.decode import Clip
 from screentest.render.evidence import Finding
@@ -30,6 +30,8 @@ class RenderResult:
     clip: Clip | None = None
     labelled_clip: Path | None = None
     measurement: ClipMeasurement | None = None
+    crops: list[tuple[Path, Path]] = field(default_factory=list)
+    """Before and after, for each pop."""
 
     @property
     def timing(self) -> Timing:
@@ -82,6 +84,9 @@ class Results:
     pairs: list[PairResult] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    gates: dict[str, Bounds] = field(default_factory=dict)
+    breaches: list[str] = field(default_factory=list)
+    """The gates that measurements failed."""
     report: Path | None = None
 
     @property
@@ -95,7 +100,8 @@ class Results:
 
     @property
     def failed_gates(self) -> list[str]:
-        return [f"{render.name}: {render.error}" for render in self.renders if render.state == "rejected"]
+        rejected = (render for render in self.renders if render.state == "rejected")
+        return [*(f"{render.name}: {render.error}" for render in rejected), *self.breaches]
 
     @property
     def warnings(self) -> list[str]:

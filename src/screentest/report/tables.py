@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from statistics import median
+from statistics import fmean, median
 
-from screentest.measure.records import PairMeasurement
+from screentest.measure.records import ClipMeasurement, Fault, PairMeasurement
 from screentest.report.results import NOT_JUDGED, PairResult, RenderResult, Results
 from screentest.store.records import Timing, Vram
 
 ABSENT = "–"
+_LISTED_FRAMES = 8
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,13 @@ def _speed_up(pairs: Sequence[PairResult], seconds: Callable[[Timing], float | N
     return ABSENT
 
 
+def _pops(pairs: Sequence[PairResult]) -> str:
+    clips = [(pair.baseline.measurement, pair.variant.measurement) for pair in pairs]
+    counts = [(a.popping.count, b.popping.count) for a, b in clips if a and b]
+    known = [(a, b) for a, b in counts if a is not None and b is not None]
+    return " → ".join(f"{fmean(arm):.1f}" for arm in zip(*known, strict=True)) or ABSENT
+
+
 def summary(results: Results) -> Table:
     rows = []
     for scene, arm in dict.fromkeys((pair.variant.scene, pair.variant.arm) for pair in results.pairs):
@@ -67,6 +75,7 @@ def summary(results: Results) -> Table:
                 scene,
                 arm,
                 f"{len(pairs)} of {planned}" + f", {identical} identical" * bool(identical),
+                _pops(pairs),
                 _speed_up(pairs, lambda timing: timing.step_s, loads=False),
                 _speed_up(pairs, lambda timing: timing.sampling_s),
                 _speed_up(pairs, lambda timing: timing.total_s),
@@ -80,6 +89,7 @@ def summary(results: Results) -> Table:
         "Scene",
         "Arm",
         "Pairs",
+        "Pops a clip",
         "Step speed-up",
         "Sampling speed-up",
         "Job speed-up",
@@ -88,7 +98,10 @@ def summary(results: Results) -> Table:
         "SSIM",
         "Audio RMS ratio",
     ]
-    notes = ["Medians over seeds. PSNR and SSIM say how far two clips are apart, not which is better."]
+    notes = [
+        "Pops are means over seeds, baseline → variant; the rest are medians. "
+        "PSNR and SSIM say how far two clips are apart, not which is better."
+    ]
     if any(render.record for render in results.renders):
         notes.append(
             "A speed-up leaves out pairs that shared the host, or of which one render was cold: see --warm-up."
@@ -166,7 +179,7 @@ def vram(results: Results) -> Table:
 def distances(found: PairMeasurement) -> Table:
     same = {True: "identical", False: "differs", None: ABSENT}
     row = [
-        same[found.video_identical],
+        found.reading or ABSENT,
         same[found.audio_identical],
         shown(found.psnr_db, "{:.2f} dB"),
         shown(found.ssim, "{:.4f}"),
@@ -183,7 +196,46 @@ def distances(found: PairMeasurement) -> Table:
         "Pixels off by over 8",
         "Audio RMS ratio",
     ]
-    return Table(headings, [row], [f"Absent: {why}." for why in dict.fromkeys(found.absent.values())])
+    notes = [f"Absent: {why}." for why in dict.fromkeys(found.absent.values())]
+    if found.drift and found.reading == "drifted":
+        notes.append(f"The takes part at about frame {found.drift.parts_at_frame}.")
+    return Table(headings, [row], notes)
+
+
+def shifts(found: PairMeasurement) -> Table:
+    look, bands = found.shifts, found.band_changes_db or {}
+    row = [
+        f"{look.lightness:+.1f}, {look.green_red:+.1f}, {look.blue_yellow:+.1f}",
+        shown(look.contrast_ratio, "{:.2f}×"),
+        shown(look.sharpness_ratio, "{:.2f}×"),
+        shown(found.loudness_change_lu, "{:+.1f} LU"),
+        ", ".join(f"{name} {change:+.1f}" for name, change in bands.items()) or ABSENT,
+        shown(found.spectral_distance_db, "{:.1f} dB"),
+    ]
+    return Table(
+        ["Colour (L*, a*, b*)", "Contrast", "Sharpness", "Loudness", "Bands, dB", "Spectral distance"], [row]
+    ).without_empty_columns()
+
+
+def fault_text(fault: Fault, clip: ClipMeasurement) -> str:
+    name = fault.kind.replace("_", " ")
+    return name if fault.frames == clip.frames else f"{name} from frame {fault.frame} ({fault.frames} frames)"
+
+
+def where_to_look(results: Results) -> Table:
+    """A clip without sound is news only beside one that has it."""
+    any_sound = any(render.measurement and render.measurement.audio for render in results.renders)
+    findings = {pair.variant: pair.measurement.findings for pair in results.pairs if pair.measurement}
+    rows = []
+    for render in results.renders:
+        if clip := render.measurement:
+            faults = [fault_text(fault, clip) for fault in clip.faults if any_sound or fault.kind != "no_audio"]
+            frames = sorted({pop.frame for pop in clip.popping.events})
+            listed = ", ".join(map(str, frames[:_LISTED_FRAMES])) + ", …" * (len(frames) > _LISTED_FRAMES)
+            pops = f"{clip.popping.count}, at frame{'s' * (len(frames) > 1)} {listed}" if frames else ""
+            if any(cells := [pops, "; ".join(faults), " ".join(findings.get(render, []))]):
+                rows.append([render.name, *cells])
+    return Table(["Render", "Suspected pops", "Faults", "Against the baseline"], rows).without_empty_columns()
 
 
 def evidence(results: Results) -> Table:

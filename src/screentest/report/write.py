@@ -7,8 +7,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 
 from screentest import __version__
 from screentest.report import charts, tables
+from screentest.report.cards import Card, cards_of
 from screentest.report.prose import as_markdown_text, prose_as_html, prose_as_markdown, without_title
-from screentest.report.results import PairResult, Results
+from screentest.report.results import Results
 from screentest.store.files import write_text
 
 SIGNATURE = "Written by screentest"
@@ -19,8 +20,8 @@ def write_report(results: Results) -> Path:
     def link(path: Path) -> str:
         return quote(path.relative_to(results.folder).as_posix(), errors="surrogateescape")
 
-    def chart_path(pair: PairResult, chart: charts.Chart) -> Path:
-        return results.folder / "charts" / f"{pair.variant.stem}_{chart.name}.svg"
+    def chart_path(card: Card, chart: charts.Chart) -> Path:
+        return results.folder / "charts" / f"{card.renders[-1].stem}_{chart.name}.svg"
 
     templates = Environment(
         loader=PackageLoader("screentest.report"),
@@ -31,19 +32,19 @@ def write_report(results: Results) -> Path:
         keep_trailing_newline=True,
     )
     templates.filters.update(link=link, text=as_markdown_text, as_html=prose_as_html, quoted=prose_as_markdown)
-    paired = {render for pair in results.pairs if pair.side_by_side for render in (pair.baseline, pair.variant)}
+    cards = cards_of(results)
     templates.globals.update(
         results=results,
         prose=without_title(results.prose, results.title),
-        alone=[render for render in results.renders if render.labelled_clip and render not in paired],
+        cards=cards,
         tables=tables,
         charts=charts,
         chart_path=chart_path,
         signature=f"{SIGNATURE} {__version__}",
     )
-    for pair in results.pairs:
-        for chart in charts.charts_of(pair):
-            write_text(chart_path(pair, chart), templates.get_template("chart.svg").render(chart=chart))
+    for card in cards:
+        for chart in card.charts:
+            write_text(chart_path(card, chart), templates.get_template("chart.svg").render(chart=chart))
     for name in REPORT_FILES:
         write_text(results.folder / name, templates.get_template(name).render())
     return results.folder / "report.html"

@@ -83,6 +83,7 @@ def gather(rendered: Rendered) -> Results:
         experiment.prose,
         changes={(scene.name, arm.name): arm.changes for scene in experiment.scenes for arm in scene.arms[1:]},
         claims=experiment.settings.claims,
+        gates=experiment.settings.gates,
         problems=list(rendered.problems),
         notes=experiment.warnings,
     )

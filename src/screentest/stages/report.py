@@ -6,11 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from screentest.errors import BadInput
+from screentest.media.crops import Crop, cut_crops
 from screentest.media.decode import Clip
 from screentest.media.label import Label, write_labelled, write_side_by_side
 from screentest.report.results import PairResult, RenderResult, Results
 from screentest.report.write import write_report
 from screentest.stages.check import check
+from screentest.stages.gates import breaches
 from screentest.stages.gather import gather
 from screentest.stages.measurements import Measurements
 from screentest.stages.render import Rendered
@@ -38,6 +40,17 @@ def _finish_render(results: Results, measurements: Measurements, render: RenderR
     path = results.folder / "clips" / f"{render.stem}.mp4"
     render.labelled_clip = _made_once(path, partial(write_labelled, clip=clip, label=label))
 
+    def crop_path(crop: Crop) -> Path:
+        return results.folder / "pops" / f"{render.stem[-8:]}_{crop.frame}_{'_'.join(map(str, crop.box))}.jpg"
+
+    sides = [
+        (Crop(pop.before_frame, pop.box), Crop(pop.after_frame, pop.box)) for pop in render.measurement.popping.events
+    ]
+    missing = {crop for both in sides for crop in both if not crop_path(crop).exists()}
+    for crop, picture in cut_crops(clip, missing):
+        _made_once(crop_path(crop), partial(picture.save, format="JPEG", quality=90))
+    render.crops = [(crop_path(before), crop_path(after)) for before, after in sides]
+
 
 def _finish_pair(results: Results, measurements: Measurements, pair: PairResult) -> None:
     baseline, variant = _with_label(results, pair.baseline), _with_label(results, pair.variant)
@@ -58,6 +71,8 @@ def finish(results: Results, measurements: Measurements) -> Results:
             step()
         except BadInput as error:
             results.problems += [problem for problem in error.problems if problem not in results.problems]
+    if results.name:  # two bare clips are only described
+        results.breaches = list(breaches(results))
     results.report = write_report(results)
     return results
 

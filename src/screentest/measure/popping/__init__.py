@@ -1,0 +1,1 @@
+"""Finds things that appear or vanish where motion cannot explain it."""

@@ -1,0 +1,82 @@
+"""Explains each frame by motion and exposure, and keeps what is left unexplained."""
+
+from dataclasses import dataclass, field
+from functools import cache
+
+import cv2
+import numpy as np
+
+from screentest.measure.picture import Array
+
+SPANS = (2, 4)  # a change is looked for over this many steps
+_WINDOW = np.ones((5, 5), np.uint8)
+
+
+@cache
+def pixel_grid(height: int, width: int) -> Array:
+    rows, columns = np.indices((height, width), np.float32)
+    return np.dstack([columns, rows])
+
+
+def sample(image: Array, points: Array) -> Array:
+    return cv2.remap(image, points, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+
+
+class Flow:
+    def __init__(self) -> None:
+        self._dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+        self._dis.setFinestScale(1)
+        self._dis.setVariationalRefinementIterations(0)
+        self._dis.setGradientDescentIterations(8)
+        self._last: Array | None = None
+
+    def backward(self, image: Array) -> Array:
+        """For each pixel, the way to where it was in the last image."""
+        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+        last, self._last = self._last, grey
+        if last is None:
+            return np.zeros((*grey.shape, 2), np.float32)
+        # Smoothed, so that it cannot bend around a new object and explain it away.
+        return cv2.blur(self._dis.calc(grey, last, None), (7, 7))  # type: ignore[call-overload]
+
+
+@dataclass
+class Step:
+    """One frame of a timeline. Dictionaries are by span: they compare it with the step that many before."""
+
+    frame: int
+    image: Array
+    flow: Array
+    gain: float = 1.0
+    origins: list[Array] = field(default_factory=list)
+    """Where each pixel was 1, 2, ... steps before."""
+    residual: dict[int, Array] = field(default_factory=dict)
+    widened: dict[int, Array] = field(default_factory=dict)
+    unrest: float = 0.0
+    """The mean one-step residual."""
+
+
+def _gain(now: Array, before: Array) -> float:
+    ours, theirs = (image[::6, ::6].sum(axis=2, dtype=np.float32).ravel() + 3 for image in (now, before))
+    unclipped = np.maximum(ours, theirs) < 720
+    ratios = np.sort((ours / theirs)[unclipped])
+    return float(ratios[len(ratios) // 2]) if len(ratios) else 1.0
+
+
+def next_step(earlier: list[Step], frame: int, image: Array, flow: Array) -> Step:
+    step = Step(frame, image, flow)
+    if not earlier:
+        return step
+    source = pixel_grid(*image.shape[:2]) + flow
+    step.origins = [source, *(sample(origin, source) for origin in earlier[-1].origins[: max(SPANS) - 1])]
+    earlier[-1].origins = []  # no longer needed, and the largest part of a step
+    for span in (span for span in (1, *SPANS) if span <= len(step.origins)):
+        carried = sample(earlier[-span].image, step.origins[span - 1])
+        gain = _gain(image, carried)
+        red, green, blue = cv2.split(cv2.absdiff(image, cv2.convertScaleAbs(carried, alpha=gain)))
+        step.residual[span] = cv2.blur(cv2.max(cv2.max(red, green), blue), _WINDOW.shape)
+        if span == 1:
+            step.gain, step.unrest = gain, cv2.mean(step.residual[1])[0]
+        else:
+            step.widened[span] = cv2.dilate(step.residual[span], _WINDOW)
+    return step

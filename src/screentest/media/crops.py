@@ -1,0 +1,28 @@
+"""Close-ups of a box in a frame."""
+
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from PIL import Image
+
+from screentest.media.decode import Clip, frames
+
+_SIDE, _CONTEXT = 160, 1.5
+
+
+class Crop(NamedTuple):
+    frame: int
+    box: tuple[int, int, int, int]
+
+
+def cut_crops(clip: Clip, crops: Collection[Crop]) -> Iterator[tuple[Crop, Image.Image]]:
+    """A square around each box, from one pass over the clip."""
+    for index, frame in enumerate(islice(frames(clip), max((crop.frame + 1 for crop in crops), default=0))):
+        for crop in (crop for crop in crops if crop.frame == index):
+            x, y, w, h = crop.box
+            side = min(round(_CONTEXT * max(w, h, 2)), frame.width, frame.height)
+            left = min(max(0, x + (w - side) // 2), frame.width - side)
+            top = min(max(0, y + (h - side) // 2), frame.height - side)
+            picture = Image.fromarray(frame.to_ndarray(format="rgb24")[top : top + side, left : left + side])
+            yield crop, picture.resize((_SIDE, _SIDE))

@@ -1,0 +1,110 @@
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from screentest.measure.faults import FaultFinder
+from screentest.measure.picture import pictures as measured_pictures
+from screentest.media.decode import Clip, frames
+from tests.support.clips import tone, walkers, write_clip
+from tests.support.commands import shared
+from tests.support.graphs import edited, node, scene
+
+GOOD = walkers(48, 192, 112)
+
+
+def faults(lab, pictures, sound=None, **options):
+    clip = write_clip(lab.folder / "clip.mp4", pictures, tone(2) if sound is None else sound, **options)
+    return [(fault["kind"], fault["frame"]) for fault in lab("analyze", clip, "--json").json["faults"]]
+
+
+def scaled(picture, gain, offset=0):
+    return cv2.convertScaleAbs(picture, alpha=gain, beta=offset)
+
+
+def slow_pan():
+    shifts = (np.array([[1, 0, 0.05 * n], [0, 1, 0]]) for n in range(48))
+    return [cv2.warpAffine(GOOD[0], shift, (192, 112), borderMode=cv2.BORDER_REFLECT) for shift in shifts]
+
+
+PICTURES = {
+    "collapse": (lambda: [GOOD[0], *(scaled(p, 0.2, 100) for p in GOOD[1:])], [("collapsed", 1)]),
+    "black": (lambda: [*GOOD[:30], *(p * 0 for p in GOOD[30:])], [("black", 30)]),
+    "freeze": (lambda: [*GOOD[:10], *[GOOD[9]] * 20, *GOOD[30:]], [("frozen", 10)]),
+    "flicker": (
+        lambda: [scaled(p, 1.12 if n >= 20 and n % 2 == 0 else 1) for n, p in enumerate(GOOD)],
+        [("flicker", 20)],
+    ),
+    "night": (lambda: [*GOOD[:10], *(scaled(cv2.subtract(p, (90,) * 4), 0.4) for p in GOOD[10:])], []),
+    "fade": (lambda: [scaled(p, min(1, n / 16)) for n, p in enumerate(GOOD)], []),
+    "fog": (lambda: [scaled(p, 0.25, 140) for p in GOOD], []),
+    "slow pan": (slow_pan, []),
+}
+
+
+@pytest.mark.parametrize("name", PICTURES)
+def test_picture_faults_come_with_their_first_frame(lab, name):
+    make, expected = PICTURES[name]
+    assert faults(lab, make()) == expected
+
+
+def test_a_still_is_frozen_through_the_key_frames_of_a_rough_encoder(lab):
+    still = walkers(1, 640, 360) * 48
+    assert faults(lab, still, crf="26", g="12") == [("frozen", 1)]
+
+
+@pytest.mark.parametrize(
+    ("sound", "expected"),
+    [
+        (tone(2, level=0), [("silent", 0)]),
+        (np.hstack([tone(1), tone(1, level=0)]), [("silent", 24)]),
+        (np.hstack([tone(1), np.clip(tone(1, level=3), -1, 1)]), [("clipped", 24)]),
+        (tone(1.024), [("short_audio", 24)]),
+        (tone(2, level=0.004), []),
+    ],
+    ids=["silent", "falls-silent", "clipped", "short", "quiet"],
+)
+def test_sound_faults(lab, sound, expected):
+    assert faults(lab, GOOD, sound) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "cuts"), [("h3_garden_drama", [34]), ("h3_race", []), ("h3_lake_sunrise", []), ("h3_clockfox_i2v", [])]
+)
+def test_real_dark_slow_and_titled_clips_have_no_fault(name, cuts):
+    finder = FaultFinder()  # alone, since the pop detector would make this ten times slower
+    for picture in measured_pictures(frames(Clip.of(shared(f"clips/{name}.mp4")))):
+        finder.add(picture)
+    assert finder.faults(24, cuts) == []
+
+
+def spoilt(how):
+    return edited(
+        scene(), {"9": node("Spoil", image=["3", 0], how=how), "4.images": ["9", 0], "3.width": 320, "3.height": 240}
+    )
+
+
+def test_ruined_pictures_and_lost_sound_fail_the_run_unless_the_gates_are_changed(lab, host):
+    arms = {"dark": spoilt("black"), "stuck": spoilt("frozen"), "mush": spoilt("grey from the start")}
+    lab.experiment(baseline=spoilt("not"), mute=edited(spoilt("not"), {"4.audio": None}), **arms)
+    result = lab("run", "trial", "--host", host.url, "--json", status=1).json
+    failed = {line.split()[1]: line for line in result["failed_gates"]}
+    assert sorted(failed) == ["dark", "mush", "mute", "stuck"]
+    assert all(
+        words in failed[arm] for arm, words in {"stuck": "frozen", "mush": "collapsed", "mute": "lacks 100%"}.items()
+    )
+    assert "Gates failed" in Path(result["report"]).read_text()
+
+    off = "black: 1, frozen: off, collapsed: off, lost_sound: off"
+    lab("report", lab.experiment(f"gates: {{{off}}}"))
+    lab.experiment(f"gates: {{{off}, audio_rms_ratio: {{min: 0.9}}, popping.count: {{min: 50}}}}")
+    said = lab("report", "trial", status=1).err
+    assert "audio_rms_ratio could not be measured: the variant has no sound" in said
+    assert "under the gate of 50" in said
+    assert "Did you mean frozen?" in lab("check", lab.experiment("gates: {frozn: off}"), status=2).err
+
+
+def test_a_fault_that_both_arms_share_is_still_reported(lab, host):
+    lab.experiment(baseline=spoilt("frozen"), fewer=edited(spoilt("frozen"), {"3.figures": 2}))
+    assert len(lab("run", "trial", "--host", host.url, "--json", status=1).json["failed_gates"]) == 2
