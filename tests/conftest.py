@@ -5,6 +5,9 @@ from hypothesis import settings
 
 from tests.support.commands import Lab
 from tests.support.faulty_host import FaultyHost
+from tests.support.immich import Account, StandIn
+
+REAL_IMMICH = os.environ.get("IMMICH_URL"), os.environ.get("IMMICH_API_KEY")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -51,6 +54,23 @@ def host(tmp_path):
     with host.serving():
         yield host
         host.release.set()
+
+
+@pytest.fixture
+def stand_in(request):
+    with StandIn(getattr(request, "param", "3.0.3")).serving() as server:
+        yield server
+
+
+@pytest.fixture(params=["2.7.5", "3.0.3", *["real"] * all(REAL_IMMICH)])
+def immich(request):
+    if request.param != "real":
+        with StandIn(request.param).serving() as server:
+            yield server.account
+    elif (account := Account(*REAL_IMMICH)).call("GET", "api-keys/me")["name"] == "screentest-tests":
+        yield account
+    else:
+        pytest.skip("this Immich is not marked for tests: its key is not named screentest-tests")
 
 
 @pytest.fixture(scope="session")

@@ -45,6 +45,21 @@ def _pair(pair: PairResult) -> Json:
     }
 
 
+def _archive(results: Results) -> Json | None:
+    if results.archived is None:
+        return None
+    record = results.archive
+    return {
+        "archived": not results.archived.problems,
+        "uploaded": results.archived.uploaded,
+        "album_id": record.album_id,
+        "album_url": record.album_url,
+        "assets": [
+            {"name": name, "id": file.asset_id, "url": record.url_of(name)} for name, file in record.files.items()
+        ],
+    }
+
+
 def results_document(results: Results) -> Json:
     return {
         "experiment": results.name,
@@ -52,6 +67,7 @@ def results_document(results: Results) -> Json:
         "renders": [_render(render) for render in results.renders],
         "pairs": [_pair(pair) for pair in results.pairs],
         "claims": [{**claim.model_dump(), "verdict": None, "absent": NOT_JUDGED} for claim in results.claims],
+        "archive": _archive(results),
         "errors": results.failures,
         "failed_gates": results.failed_gates,
         "warnings": results.warnings,

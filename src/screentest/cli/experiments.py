@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from screentest.report.results import Results
 
 
+def _say_archived(results: "Results") -> None:
+    if (done := results.archived) and not done.problems:
+        say(f"Archived {done.verified} files, {done.uploaded} of them new: {results.archive.album_url}")
+
+
 def _conclude(results: "Results", as_json: bool) -> None:
     from screentest.cli.documents import results_document
     from screentest.report import tables
@@ -25,6 +30,7 @@ def _conclude(results: "Results", as_json: bool) -> None:
             print_table(tables.where_to_look(results))
             print_table(tables.summary(results))
         say(f"Report: {results.report}" if results.report else f"Clips: {results.folder / 'originals'}")
+        _say_archived(results)
     complain("warning", results.warnings)
     complain("gate failed", results.failed_gates)
     complain("error", results.failures)
@@ -70,13 +76,17 @@ def check(
     headers: options.Headers = None,
     ca_file: options.CaFile = None,
     retry: options.Retry = False,
+    archiving: options.Archive = None,
+    immich_url: options.ImmichUrl = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Find every problem before any GPU time, and print the plan."""
     from screentest.stages.check import check
     from screentest.stages.settings import Flags
 
-    preflight = check(experiment, Flags(store, host, headers or (), ca_file), retry=retry)
+    preflight = check(
+        experiment, Flags(store, host, headers or (), ca_file, archive=archiving, immich_url=immich_url), retry=retry
+    )
     plan, found = preflight.plan, preflight.experiment
     complain("warning", found.warnings)
     if as_json:
@@ -86,19 +96,45 @@ def check(
             for c in cells
         ]
         counts = {"to_render": len(plan.to_render), "reused": len(plan.reused), "hours": plan.hours}
-        checked = {"experiment": found.name, "host_checked": preflight.host is not None}
+        checked = {
+            "experiment": found.name,
+            "host_checked": preflight.host is not None,
+            "archiving": preflight.immich is not None,
+        }
         print_json({**checked, "plan": counts, "renders": renders, "errors": [], "warnings": found.warnings})
         return
     for scene in found.scenes:
         for arm in scene.arms[1:]:
             say(f"{scene.name}: baseline -> {arm.name}")
             say(*(change.text for change in arm.changes), prefix="  ")
-    say(plan)
+    say(plan, f"Archiving to {preflight.immich.url}" if preflight.immich else "Archiving is off.")
     say("Ready to run." if preflight.host else "The files are in order. Pass --host to check nodes and models too.")
 
 
-def render_or_run(
-    context: typer.Context,
+def run(
+    experiment: options.ExperimentPath,
+    host: options.HostUrl = None,
+    store: options.StorePath = None,
+    headers: options.Headers = None,
+    ca_file: options.CaFile = None,
+    wait: options.Wait = 300,
+    cold: options.Cold = False,
+    warm_up: options.WarmUp = False,
+    retry: options.Retry = False,
+    archiving: options.Archive = None,
+    immich_url: options.ImmichUrl = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Check, render, label, measure, report and archive."""
+    from screentest.render.runner import RunOptions
+    from screentest.stages.run import run
+    from screentest.stages.settings import Flags
+
+    flags = Flags(store, host, headers or (), ca_file, wait, archiving, immich_url)
+    _conclude(run(experiment, flags, RunOptions(cold, warm_up, retry)), as_json)
+
+
+def render(
     experiment: options.ExperimentPath,
     host: options.HostUrl = None,
     store: options.StorePath = None,
@@ -110,21 +146,50 @@ def render_or_run(
     retry: options.Retry = False,
     as_json: options.AsJson = False,
 ) -> None:
+    """Check, and render what the store lacks."""
     from screentest.render.runner import RunOptions
     from screentest.stages.gather import gather
     from screentest.stages.render import render
-    from screentest.stages.report import report
     from screentest.stages.settings import Flags
 
-    rendered = render(experiment, Flags(store, host, headers or (), ca_file, wait), RunOptions(cold, warm_up, retry))
-    _conclude(report(rendered) if context.info_name == "run" else gather(rendered), as_json)
+    flags = Flags(store, host, headers or (), ca_file, wait)
+    _conclude(gather(render(experiment, flags, RunOptions(cold, warm_up, retry))), as_json)
 
 
 def report(
     experiment: options.ExperimentPath, store: options.StorePath = None, as_json: options.AsJson = False
 ) -> None:
     """Label and measure what is missing, and write the report. Needs no host."""
-    from screentest.stages.report import report_alone
+    from screentest.stages.check import check
+    from screentest.stages.report import report_stored
     from screentest.stages.settings import Flags
 
-    _conclude(report_alone(experiment, Flags(store)), as_json)
+    _conclude(report_stored(check(experiment, Flags(store), offline=True)), as_json)
+
+
+def archive(
+    experiment: options.ExperimentPath,
+    store: options.StorePath = None,
+    immich_url: options.ImmichUrl = None,
+    restore: Annotated[
+        bool, typer.Option("--restore", help="Bring this experiment's files back from the trash.")
+    ] = False,
+    wait: Annotated[float, typer.Option(metavar="SECONDS", min=0, help="How long Immich may take over a file.")] = 120,
+    as_json: options.AsJson = False,
+) -> None:
+    """Put the finished clips in Immich, and read them back. Needs no host."""
+    from screentest.cli.documents import results_document
+    from screentest.stages.archive import archive_alone
+    from screentest.stages.settings import Flags
+
+    results = archive_alone(experiment, Flags(store, archive=True, immich_url=immich_url), restore, wait)
+    if as_json:
+        print_json(results_document(results))
+    else:
+        _say_archived(results)
+    # A failed gate or render is the run's to report: the clips are archived all the same.
+    complain(
+        "warning", [*results.warnings, *(line for line in results.failures if line not in results.archive_problems)]
+    )
+    complain("error", results.archive_problems)
+    raise typer.Exit(3 if results.archive_problems else 0)

@@ -22,3 +22,8 @@ WarmUp = Annotated[
     bool, Option("--warm-up", help="Discard one render whenever a model must load, so that all are warm.")
 ]
 Retry = Annotated[bool, Option("--retry", help="Render again what ran out of memory or failed its evidence.")]
+Archive = Annotated[
+    bool | None,
+    Option("--archive/--no-archive", help="Archive to Immich. Default: on if it has a setting.", show_default=False),
+]
+ImmichUrl = Annotated[str | None, Option("--immich-url", metavar="URL", help="Default: IMMICH_URL.")]

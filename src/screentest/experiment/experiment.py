@@ -1,6 +1,7 @@
 """An experiment folder, read and checked as far as is possible without a host."""
 
 import re
+import subprocess
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -70,6 +71,22 @@ class Experiment:
     inputs: dict[str, InputFile] = field(default_factory=dict)
     problems: Problems = field(default_factory=Problems)
     warnings: list[str] = field(default_factory=list)
+
+    def commit(self) -> str | None:
+        """That of the repository around the folder, marked if the folder has changes that are not in it."""
+
+        def git(*arguments: str) -> str:
+            command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
+            return subprocess.check_output(command, cwd=self.folder, stderr=subprocess.DEVNULL, timeout=20).decode(
+                errors="replace"
+            )
+
+        try:
+            return git("rev-parse", "HEAD").strip() + "-dirty" * bool(
+                git("status", "--porcelain", "--", ".", ":!.screentest")
+            )
+        except (OSError, subprocess.SubprocessError):
+            return None
 
     @property
     def title(self) -> str:

@@ -33,6 +33,7 @@ class RunOptions:
     cold: bool = False
     warm_up: bool = False
     retry: bool = False
+    commit: str | None = None
 
 
 class Runner:
@@ -140,7 +141,9 @@ class Runner:
 
     def _render(self, cell: Cell, launch: Launch, now: Environment) -> Render:
         def prepared(stem: str) -> Submission:
-            return self._client.patiently(lambda: prepare(cell, stem, launch, now, self._local_inputs))
+            return self._client.patiently(
+                lambda: prepare(cell, stem, launch, now, self._local_inputs, self._options.commit)
+            )
 
         submission = prepared(cell.file_stem)
         models = {launch.id, *(cell.arm.graph.hashes[id] for id in submission.render.loaders)}

@@ -61,7 +61,12 @@ class Submission:
 
 
 def prepare(
-    cell: Cell, stem: str, launch: Launch, now: Environment, local_inputs: Mapping[str, tuple[Path, str]]
+    cell: Cell,
+    stem: str,
+    launch: Launch,
+    now: Environment,
+    local_inputs: Mapping[str, tuple[Path, str]],
+    commit: str | None,
 ) -> Submission:
     """Uploads the inputs, and is safe to repeat."""
     graph, prompt_id = cell.graph, str(uuid.uuid4())
@@ -82,6 +87,7 @@ def prepare(
         arm=cell.arm.name,
         seed=cell.seed,
         submitted_at=datetime.now(UTC).isoformat(timespec="microseconds"),
+        commit=commit,
         environment=now.model_copy(update={"models": models}),
         prefixes=prefixes,
         # A LoRA loader reruns whenever the arm changes; that is no cold start.

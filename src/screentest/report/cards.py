@@ -9,6 +9,7 @@ from screentest.measure.records import ClipMeasurement, PairMeasurement, Pop
 from screentest.media.label import Layout
 from screentest.report.charts import Chart, charts_of
 from screentest.report.results import RenderResult, Results
+from screentest.store.records import Archive
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,14 @@ class Card:
             for pop, crops in zip(clip.popping.events, render.crops, strict=False)
         ]
         return sorted(found, key=lambda each: -each[2].score)
+
+    def links(self, archive: Archive) -> list[tuple[str, str]]:
+        """The words and the address of each of its files that is in Immich."""
+        names = [("side by side", self.video.name)] if self.pair else []
+        for render in self.renders:
+            names += [(render.arm, render.labelled_clip.name)] if render.labelled_clip else []
+            names += [(f"{render.arm} original", name) for file, name in render.originals if file.role == "clip"][:1]
+        return [(words, url) for words, name in names if (url := archive.url_of(name))]
 
     def player(self) -> list[dict[str, Any]]:
         """For each arm, where its picture lies in the video, and its pops."""

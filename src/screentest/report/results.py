@@ -9,7 +9,7 @@ from screentest.experiment.front_matter import Bounds, Claim
 from screentest.measure.records import ClipMeasurement, PairMeasurement
 from screentest.media.decode import Clip
 from screentest.render.evidence import Finding
-from screentest.store.records import Render, Timing, Vram
+from screentest.store.records import Archive, OutputFile, Render, Timing, Vram
 
 State = Literal["done", "rejected", "out_of_memory", "failed", "unfinished", "missing"]
 NOT_JUDGED = "this version measures, but does not judge claims"
@@ -46,6 +46,13 @@ class RenderResult:
         return self.record.vram if self.record else None
 
     @property
+    def originals(self) -> list[tuple[OutputFile, str]]:
+        """Each file that the host saved, with its name in the archive."""
+        files = self.record.files if self.record else []
+        tails = (f"_{number:05}" if len(files) > 1 else "" for number in range(1, len(files) + 1))
+        return [(f, f"{self.stem}_original{tail}{Path(f.name).suffix}") for f, tail in zip(files, tails, strict=True)]
+
+    @property
     def name(self) -> str:
         return " ".join(filter(None, (self.scene, self.arm, "" if self.seed is None else f"seed {self.seed}")))
 
@@ -71,6 +78,15 @@ class PairResult:
         return None
 
 
+@dataclass(frozen=True)
+class Archived:
+    """How this command's archiving went."""
+
+    uploaded: int
+    verified: int
+    problems: list[str]
+
+
 @dataclass
 class Results:
     name: str
@@ -87,6 +103,8 @@ class Results:
     gates: dict[str, Bounds] = field(default_factory=dict)
     breaches: list[str] = field(default_factory=list)
     """The gates that measurements failed."""
+    archive: Archive = field(default_factory=Archive)
+    archived: Archived | None = None
     report: Path | None = None
 
     @property
@@ -96,7 +114,11 @@ class Results:
     @property
     def failures(self) -> list[str]:
         failed = (render for render in self.renders if render.state not in ("done", "rejected"))
-        return [*self.problems, *(f"{render.name}: {render.error}" for render in failed)]
+        return [*self.problems, *(f"{render.name}: {render.error}" for render in failed), *self.archive_problems]
+
+    @property
+    def archive_problems(self) -> list[str]:
+        return self.archived.problems if self.archived else []
 
     @property
     def failed_gates(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Writes report.html and report.md. Every link is relative, so the folder can be copied anywhere."""
 
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -32,6 +33,7 @@ def write_report(results: Results) -> Path:
         keep_trailing_newline=True,
     )
     templates.filters.update(link=link, text=as_markdown_text, as_html=prose_as_html, quoted=prose_as_markdown)
+    templates.filters.update(address=partial(quote, safe=":/%[]"))
     cards = cards_of(results)
     templates.globals.update(
         results=results,

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
+from screentest.archive.server import Server
 from screentest.errors import BadInput, ServiceFailed
 from screentest.experiment.experiment import Experiment, read_experiment
 from screentest.experiment.graph import Graph, model_names
@@ -54,6 +55,7 @@ class Preflight:
     experiment: Experiment
     store: Store
     host: Host | None = None
+    immich: Server | None = None
     sha256: dict[str, str] = field(default_factory=dict)
     """Of each input file that could be found, by the name that workflows give it."""
     groups: list[Group] = field(default_factory=list)
@@ -151,6 +153,10 @@ def check(
             preflight.host = Host(Client(address, flags.wait_s))
         elif needs_host:
             problems.append("No host is set. Pass --host URL, or set COMFYUI_URL.")
+    outages: list[str] = []
+    with problems.gather():
+        preflight.immich = flags.immich()
+        outages += _immich_outage(preflight.immich) if preflight.immich and not offline else []
     preflight.sha256 = {name: sha256_of(file.local) for name, file in experiment.inputs.items() if file.local}
     try:
         if preflight.host:
@@ -162,9 +168,20 @@ def check(
                 preflight.groups = plan_groups(experiment, preflight.sha256)
             problems += _disk_problems(preflight.store, 0 if offline else preflight.make_plan(retry).needed_bytes)
     except ServiceFailed as error:
-        raise (BadInput if problems else ServiceFailed)(*problems, *error.problems) from None
-    problems.raise_if_any()
+        outages += error.problems
+    if problems or outages:
+        raise (BadInput if problems else ServiceFailed)(*problems, *outages)
     return preflight
+
+
+def _immich_outage(server: Server) -> list[str]:
+    from screentest.archive.immich import Immich  # slow to import, and often not needed
+
+    try:
+        Immich(server)
+    except ServiceFailed as error:
+        return [f"{error} Check IMMICH_URL, or run with --no-archive and archive later."]
+    return []
 
 
 def _assume_host_inputs(preflight: Preflight, warn: bool) -> None:

@@ -84,6 +84,7 @@ def gather(rendered: Rendered) -> Results:
         changes={(scene.name, arm.name): arm.changes for scene in experiment.scenes for arm in scene.arms[1:]},
         claims=experiment.settings.claims,
         gates=experiment.settings.gates,
+        archive=store.archive(experiment.name),
         problems=list(rendered.problems),
         notes=experiment.warnings,
     )

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Collection
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from screentest.errors import ServiceFailed
@@ -32,7 +32,7 @@ def render(path: Path, flags: Flags, options: RunOptions) -> Rendered:
     with (
         store.lock(f"experiment {experiment.name}"),
         store.lock(f"the host {host.client.url}"),
-        closing(Runner(host, store, local, options)) as runner,
+        closing(Runner(host, store, local, replace(options, commit=experiment.commit()))) as runner,
     ):
         store.remember_host_inputs(experiment.name, {n: preflight.sha256[n] for n, file in inputs if not file.local})
         try:

@@ -1,7 +1,6 @@
 """The report stage: label and measure what is missing, then write the report."""
 
 import logging
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -11,22 +10,14 @@ from screentest.media.decode import Clip
 from screentest.media.label import Label, write_labelled, write_side_by_side
 from screentest.report.results import PairResult, RenderResult, Results
 from screentest.report.write import write_report
-from screentest.stages.check import check
+from screentest.stages.check import Preflight
 from screentest.stages.gates import breaches
 from screentest.stages.gather import gather
 from screentest.stages.measurements import Measurements
 from screentest.stages.render import Rendered
-from screentest.stages.settings import Flags
-from screentest.store.files import atomically, remove_scratch
+from screentest.store.files import made_once, remove_scratch
 
 log = logging.getLogger(__name__)
-
-
-def _made_once(path: Path, write: Callable[[Path], None]) -> Path:
-    if not path.exists():
-        with atomically(path) as scratch:
-            write(scratch)
-    return path
 
 
 def _with_label(results: Results, render: RenderResult) -> tuple[Clip, Label]:
@@ -38,7 +29,7 @@ def _finish_render(results: Results, measurements: Measurements, render: RenderR
     clip, label = _with_label(results, render)
     render.measurement = render.measurement or measurements.of_clip(clip)
     path = results.folder / "clips" / f"{render.stem}.mp4"
-    render.labelled_clip = _made_once(path, partial(write_labelled, clip=clip, label=label))
+    render.labelled_clip = made_once(path, partial(write_labelled, clip=clip, label=label))
 
     def crop_path(crop: Crop) -> Path:
         return results.folder / "pops" / f"{render.stem[-8:]}_{crop.frame}_{'_'.join(map(str, crop.box))}.jpg"
@@ -48,7 +39,7 @@ def _finish_render(results: Results, measurements: Measurements, render: RenderR
     ]
     missing = {crop for both in sides for crop in both if not crop_path(crop).exists()}
     for crop, picture in cut_crops(clip, missing):
-        _made_once(crop_path(crop), partial(picture.save, format="JPEG", quality=90))
+        made_once(crop_path(crop), partial(picture.save, format="JPEG", quality=90))
     render.crops = [(crop_path(before), crop_path(after)) for before, after in sides]
 
 
@@ -58,7 +49,7 @@ def _finish_pair(results: Results, measurements: Measurements, pair: PairResult)
         measured = measurements.of_pair(baseline[0], variant[0])
         pair.baseline.measurement, pair.variant.measurement, pair.measurement = measured
     path = results.folder / "clips" / f"{pair.variant.stem}_beside_{pair.baseline.stem[-8:]}.mp4"
-    pair.side_by_side = _made_once(path, partial(write_side_by_side, baseline=baseline, variant=variant))
+    pair.side_by_side = made_once(path, partial(write_side_by_side, baseline=baseline, variant=variant))
 
 
 def finish(results: Results, measurements: Measurements) -> Results:
@@ -85,11 +76,10 @@ def report(rendered: Rendered) -> Results:
         return finish(gather(rendered), Measurements(store))
 
 
-def report_alone(path: Path, flags: Flags) -> Results:
-    preflight = check(path, flags, offline=True)
+def report_stored(preflight: Preflight) -> Results:
     if not any(preflight.store.renders(cell.key) for group in preflight.groups for cell in group):
         raise BadInput(
-            f"{path}: the store {preflight.store.root} holds no render of these workflows. "
+            f"{preflight.experiment.folder}: the store {preflight.store.root} holds no render of these workflows. "
             "Render them with `screentest run`, or pass the right --store."
         )
     return report(Rendered(preflight))

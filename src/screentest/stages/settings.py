@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from screentest.archive.server import Server, parse_server
 from screentest.errors import BadInput, Problems
 from screentest.experiment.front_matter import suggestion
 from screentest.experiment.limits import MAX_PROSE_BYTES, read_text
@@ -14,7 +15,15 @@ from screentest.store.store import Store
 
 _FILE = Path("screentest.toml")
 _FORMAT = 1
-_KEYS = ("store", "comfyui_url", "comfyui_header", "comfyui_ca_file")
+_KEYS = (
+    "store",
+    "comfyui_url",
+    "comfyui_header",
+    "comfyui_ca_file",
+    "immich_url",
+    "immich_api_key",
+    "immich_public_url",
+)
 
 
 def _read_file() -> dict[str, str]:
@@ -43,11 +52,30 @@ class Flags:
     headers: Sequence[str] = ()
     ca_file: str | None = None
     wait_s: float = 300
+    archive: bool | None = False
+    """None leaves it to the settings."""
+    immich_url: str | None = None
     use_settings: bool = True
     """False for the demo, whose host must not be sent another's credentials."""
 
     def open_store(self) -> Store:
         return Store(self.store or Path(_read_file().get("store") or ".screentest").expanduser())
+
+    def immich(self) -> Server | None:
+        """None if archiving is off. A setting that is there but empty turns it on, so that it is complained of."""
+        if self.archive is False:
+            return None
+        stored = _read_file()
+
+        def setting(key: str, *aliases: str) -> str | None:
+            values = [*map(os.environ.get, (key.upper(), *aliases)), stored.get(key)]
+            return next(filter(None, values), "" if "" in values else None)
+
+        url = setting("immich_url", "IMMICH_INSTANCE_URL") if self.immich_url is None else self.immich_url
+        key = setting("immich_api_key")
+        if not self.archive and url is None and key is None:
+            return None
+        return parse_server(url, key, setting("immich_public_url"))
 
     def address(self) -> Address | None:
         def setting(key: str) -> str | None:

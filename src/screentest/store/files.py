@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -24,6 +24,14 @@ def atomically(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def made_once(path: Path, write: Callable[[Path], None]) -> Path:
+    """Encoders do not repeat their bytes, and new bytes would be a new asset in the archive."""
+    if not path.exists():
+        with atomically(path) as scratch:
+            write(scratch)
+    return path
 
 
 def remove_scratch(folder: Path) -> None:

@@ -1,5 +1,6 @@
 """What the store keeps. Field names carry their units; a figure that is missing is None, beside its reason."""
 
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -104,6 +105,7 @@ class Render(Versioned):
     arm: str
     seed: int | None
     submitted_at: str
+    commit: str | None = None
     state: State = "submitted"
     error: str | None = None
     environment: Environment
@@ -117,6 +119,30 @@ class Render(Versioned):
     vram: Vram | None = None
     vram_absent: str | None = None
     text: JobText = JobText()
+
+
+class ArchivedFile(Record):
+    sha1: str
+    date: datetime
+    block: str | None
+    asset_id: str | None = None
+    verified: bool = False
+
+
+class Archive(Versioned):
+    """What of an experiment is in Immich, by file name."""
+
+    web_url: str = ""
+    album_id: str | None = None
+    files: dict[str, ArchivedFile] = {}
+
+    @property
+    def album_url(self) -> str | None:
+        return f"{self.web_url}/albums/{self.album_id}" if self.album_id else None
+
+    def url_of(self, name: str) -> str | None:
+        file = self.files.get(name)
+        return f"{self.web_url}/photos/{file.asset_id}" if file and file.verified else None
 
 
 class HostInputs(Versioned):

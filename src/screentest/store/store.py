@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from screentest.errors import BadInput
 from screentest.store.files import safe_name, write_text
-from screentest.store.records import FORMAT, HostInputs, Render, Versioned
+from screentest.store.records import FORMAT, Archive, HostInputs, Render, Versioned
 
 log = logging.getLogger(__name__)
 R = TypeVar("R", bound=Versioned)
@@ -68,6 +68,13 @@ class Store:
     def remember_host_inputs(self, experiment: str, sha256: dict[str, str]) -> None:
         if sha256:
             write_record(self.experiment_folder(experiment) / "host-inputs.json", HostInputs(sha256=sha256))
+
+    def archive(self, experiment: str) -> Archive:
+        path = self.experiment_folder(experiment) / "immich.json"
+        return read_record(path, Archive) if path.exists() else Archive()
+
+    def save_archive(self, experiment: str, archive: Archive) -> None:
+        write_record(self.experiment_folder(experiment) / "immich.json", archive)
 
     @contextmanager
     def lock(self, what: str) -> Iterator[None]:

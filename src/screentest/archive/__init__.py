@@ -1,0 +1,1 @@
+"""Archives clips to Immich. Nothing here ever deletes anything there."""

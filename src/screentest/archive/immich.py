@@ -1,0 +1,148 @@
+"""Immich's calls, through the generated client."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from datetime import datetime
+from io import BytesIO
+from itertools import count, islice
+from pathlib import Path
+from typing import TypeVar
+
+import httpx
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from screentest.archive.generated import AuthenticatedClient, models
+from screentest.archive.generated.api.default import (
+    add_to_album,
+    check_uploads,
+    create_album,
+    get_asset,
+    get_own_key,
+    get_version,
+    list_albums,
+    restore_assets,
+    search_assets,
+    update_album,
+    upload_asset,
+)
+from screentest.archive.generated.types import File
+from screentest.archive.server import Server
+from screentest.archive.transport import Outage, Refusal, Transport
+from screentest.errors import BadInput
+
+T = TypeVar("T")
+PERMISSIONS = ("asset.upload", "asset.read", "album.create", "album.read", "album.update", "albumAsset.create")
+RESTORE_PERMISSION = "asset.delete"
+_OLDEST_MAJOR = 2
+_BATCH = 1000  # also the largest page of a search
+_PREFLIGHT_TIMEOUT, _TIMEOUT = httpx.Timeout(5), httpx.Timeout(120, connect=10)
+
+
+def retried(action: Callable[[], T]) -> T:
+    """For what is safe to repeat: five tries over seven seconds."""
+    retrying = Retrying(
+        retry=retry_if_exception_type(Outage), stop=stop_after_attempt(5), wait=wait_exponential(0.5), reraise=True
+    )
+    return retrying(action)
+
+
+def _batches(items: Iterable[str]) -> Iterator[list[str]]:
+    """Never an empty one, which Immich answers with 500."""
+    rest = iter(items)
+    while batch := list(islice(rest, _BATCH)):
+        yield batch
+
+
+class Immich:
+    def __init__(self, server: Server, restore: bool = False) -> None:
+        """Runs the preflight: BadInput for what is set wrong, and Outage for a server that is down."""
+        self.server = server
+        self._http = Transport(server)
+        self._api = AuthenticatedClient(server.url, token="").set_httpx_client(self._http)
+        self._http.timeout = _PREFLIGHT_TIMEOUT
+        self._major = self._check_version()
+        self._http.headers["x-api-key"] = server.key  # only now that it is known to be Immich
+        self._check_key([*PERMISSIONS, *[RESTORE_PERMISSION] * restore])
+        self._http.timeout = _TIMEOUT
+
+    def _once(self, call: Callable[..., T | None], *path: str, **options: object) -> T:
+        try:
+            answer = call(*path, client=self._api, **options)
+        except (ValueError, LookupError, TypeError):
+            answer = None
+        if answer is None:
+            raise Refusal(f"{self.server.url} does not answer like Immich.")
+        return answer
+
+    def _call(self, call: Callable[..., T | None], *path: str, **options: object) -> T:
+        return retried(lambda: self._once(call, *path, **options))
+
+    def _check_version(self) -> int:
+        try:
+            version = self._once(get_version.sync)
+        except Refusal as refusal:
+            advice = (
+                "" if "IMMICH_URL" in str(refusal) else " Check that IMMICH_URL is the address of Immich's web app."
+            )
+            raise BadInput(f"{refusal}{advice}") from None
+        if version.major < _OLDEST_MAJOR:
+            found = f"{version.major}.{version.minor}.{version.patch}"
+            raise BadInput(f"Immich at {self.server.url} is {found}, which is too old. Upgrade it to 2.0 or later.")
+        return version.major
+
+    def _check_key(self, needed: list[str]) -> None:
+        try:
+            held = self._once(get_own_key.sync).permissions
+        except Refusal as refusal:
+            raise BadInput(f"{refusal} Check IMMICH_API_KEY; Immich makes keys under Account Settings.") from None
+        if missing := [name for name in needed if name not in held and "all" not in held]:
+            raise BadInput(f"IMMICH_API_KEY lacks these permissions: {', '.join(missing)}. Add them in Immich.")
+
+    def known(self, checksums: Collection[str]) -> dict[str, models.Check]:
+        """The assets that Immich holds already, in the trash too, by SHA-1."""
+        bodies = (models.Checksums([models.Checksum(sha1, sha1) for sha1 in batch]) for batch in _batches(checksums))
+        checks = (check for body in bodies for check in self._call(check_uploads.sync, body=body).results)
+        return {check.id: check for check in checks if check.asset_id}
+
+    def upload(self, path: Path, name: str, date: datetime, sidecar: bytes) -> str:
+        """Streams the file. Safe to repeat: the same bytes give the same asset."""
+
+        def send() -> str:
+            with path.open("rb") as file:
+                when = date.isoformat(timespec="milliseconds")
+                body = models.Upload(when, when, File(file, name), File(BytesIO(sidecar), "sidecar.xmp"))
+                if self._major < 3:
+                    body.device_id, body.device_asset_id = "screentest", name
+                return self._once(upload_asset.sync, body=body).id
+
+        return retried(send)
+
+    def asset(self, id: str) -> models.Asset:
+        return self._call(get_asset.sync, id)
+
+    def restore(self, ids: Iterable[str]) -> None:
+        for batch in _batches(ids):
+            self._call(restore_assets.sync_detailed, body=models.IdList(batch))
+
+    def albums(self) -> list[models.Album]:
+        return self._call(list_albums.sync)
+
+    def create_album(self, name: str) -> models.Album:
+        """Not retried: after a lost reply the album may exist, and names are not unique."""
+        return self._once(create_album.sync, body=models.AlbumFields(album_name=name))
+
+    def update_album(self, id: str, fields: models.AlbumFields) -> None:
+        self._call(update_album.sync, id, body=fields)
+
+    def add_to_album(self, album: str, ids: Iterable[str]) -> list[models.ItemResult]:
+        return [
+            item for batch in _batches(ids) for item in self._call(add_to_album.sync, album, body=models.IdList(batch))
+        ]
+
+    def members(self, album: str) -> set[str]:
+        found: set[str] = set()
+        for page in count(1):
+            assets = self._call(search_assets.sync, body=models.Search([album], _BATCH, page)).assets
+            found.update(item.id for item in assets.items)
+            if not (assets.next_page and assets.items):
+                break
+        return found

@@ -1,0 +1,59 @@
+"""An experiment's results in a few lines, and as the picture on its album's cover."""
+
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+from screentest.media.decode import Clip, frames
+from screentest.media.text import draw_text, text_width
+from screentest.report import tables
+from screentest.report.results import NOT_JUDGED, Results
+
+_SIDE, _MARGIN, _TITLE_SIZE, _TEXT_SIZE = 1200, 48, 52, 28  # square, as Immich crops covers
+
+
+def result_lines(results: Results) -> list[str]:
+    """Nothing here depends on the run that asks, so equal results give equal lines."""
+    done = sum(render.state == "done" for render in results.renders)
+    gates = f"{len(results.failed_gates)} failed" if results.failed_gates else "passed"
+    lines = [f"{done} of {len(results.renders)} renders done. Gates: {gates}."]
+    lines += ["Rehearsal: no model ran."] * results.rehearsal + [f"No verdicts: {NOT_JUDGED}."] * bool(results.claims)
+    summary = tables.summary(results)
+    for scene, arm, *cells in summary.rows:
+        figures = (
+            f"{name} {cell}" for name, cell in zip(summary.headings[2:], cells, strict=True) if cell != tables.ABSENT
+        )
+        lines.append(f"{scene}, {arm}: " + " · ".join(figures))
+    return lines
+
+
+def _rows(text: str, size: int) -> list[str]:
+    """Broken between figures, or in a text without any between words."""
+    joint = " · " if " · " in text else " "
+    rows: list[str] = []
+    for piece in text.split(joint):
+        if rows and text_width(rows[-1] + joint + piece, size) <= _SIDE - 2 * _MARGIN:
+            rows[-1] += joint + piece
+        else:
+            rows.append(piece)
+    return rows
+
+
+def write_cover(path: Path, title: str, lines: Sequence[str], video: Path) -> None:
+    cover = Image.new("RGB", (_SIDE, _SIDE), "#14171c")
+    *_, frame = islice(frames(Clip.of(video)), 12)
+    still = ImageOps.contain(Image.fromarray(frame.to_ndarray(format="rgb24")), (_SIDE, _SIDE * 2 // 5))
+    cover.paste(still, ((_SIDE - still.width) // 2, 0))
+    lines = [line.replace("→", "to").replace("×", "x") for line in lines]  # or each row would take another font
+    texts = [(title[:200], _TITLE_SIZE, "#ffc46b"), *((line, _TEXT_SIZE, "#e8e8e8") for line in lines)]
+    rows = ((row, size, colour, n == 0) for text, size, colour in texts for n, row in enumerate(_rows(text, size)))
+    baseline = float(still.height)
+    for row, size, colour, opens in rows:
+        baseline += size * 1.35 + _TEXT_SIZE * 0.7 * opens
+        if baseline > _SIDE - 2 * _MARGIN:
+            draw_text(cover, _MARGIN, _SIDE - _MARGIN, "The rest is in the album's description.", _TEXT_SIZE, colour)
+            break
+        draw_text(cover, _MARGIN, baseline, row, size, colour)
+    cover.save(path, "PNG")

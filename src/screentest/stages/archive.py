@@ -1,0 +1,69 @@
+"""The archive stage. Whatever goes wrong here, the clips and the report are safe in the store."""
+
+import logging
+import shlex
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from screentest.archive.archiver import Archiver, Outcome
+from screentest.archive.immich import Immich, retried
+from screentest.archive.server import Server
+from screentest.errors import ScreentestError, ServiceFailed
+from screentest.report.results import Archived, Results
+from screentest.report.write import write_report
+from screentest.stages.archive_items import album_of, items_of
+from screentest.stages.check import Preflight, check
+from screentest.stages.report import report_stored
+from screentest.stages.settings import Flags
+
+log = logging.getLogger(__name__)
+_SIDECAR_WAIT_S = 120
+
+
+def _command(preflight: Preflight, flags: Flags, server: Server, restore: bool) -> str:
+    words = ["screentest", "archive", str(preflight.experiment.folder.resolve()), "--store", str(preflight.store.root)]
+    return shlex.join([*words, *["--immich-url", server.url] * bool(flags.immich_url), *["--restore"] * restore])
+
+
+def archive(
+    preflight: Preflight, results: Results, flags: Flags, restore: bool = False, wait_s: float = _SIDECAR_WAIT_S
+) -> Results:
+    store, name, server = preflight.store, results.name, preflight.immich
+    assert server
+    outcome = Outcome()
+    with store.lock(f"the archive of {name}"):
+        items, left = items_of(results, store)
+        try:
+            log.info("Archiving to %s", server.url)
+            immich = retried(partial(Immich, server, restore))
+            archiver = Archiver(immich, store.archive(name), partial(store.save_archive, name), outcome)
+            archiver.run(items, album_of(results), restore, wait_s)
+        except ScreentestError as error:
+            outcome.problems += error.problems
+        results.archive = store.archive(name)
+    if outcome.trashed:
+        outcome.problems.append(f"In Immich's trash, and left there: {', '.join(outcome.trashed)}.")
+    if not items:
+        outcome.problems.append("There is no finished clip to archive.")
+    elif outcome.problems:
+        outcome.problems.append(
+            f"The archive is not complete. The clips are safe in {results.folder}. To finish, run: "
+            + _command(preflight, flags, server, restore or bool(outcome.trashed))
+        )
+    results.notes += outcome.notes
+    if left:
+        results.notes.append(
+            f"Immich cannot hold these, so only the store has them: {', '.join(i.name for i in left)}."
+        )
+    results.archived = Archived(outcome.uploaded, outcome.verified, outcome.problems)
+    write_report(results)
+    return results
+
+
+def archive_alone(path: Path, flags: Flags, restore: bool, wait_s: float) -> Results:
+    preflight = check(path, flags, offline=True)
+    assert preflight.immich
+    with suppress(ServiceFailed):  # wrong settings stop here; after an outage the report is still worth writing
+        Immich(preflight.immich, restore)
+    return archive(preflight, report_stored(preflight), flags, restore, wait_s)

@@ -1,0 +1,225 @@
+"""A stand-in for Immich that answers in the shapes recorded from real servers. It is no evidence about them."""
+
+import base64
+import copy
+import email
+import email.policy
+import hashlib
+import json
+import socket
+import threading
+import uuid
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from xml.etree import ElementTree
+
+import requests
+
+from screentest.archive.immich import PERMISSIONS
+
+KEY = "k3y-that-must-stay-secret"
+NEEDS = {
+    ("POST", "assets"): "asset.upload",
+    ("GET", "assets"): "asset.read",
+    ("DELETE", "assets"): "asset.delete",
+    ("POST", "trash"): "asset.delete",
+    ("POST", "search"): "asset.read",
+    ("GET", "albums"): "album.read",
+    ("POST", "albums"): "album.create",
+    ("PATCH", "albums"): "album.update",
+    ("PUT", "albums"): "albumAsset.create",
+}
+
+
+@dataclass
+class Account:
+    """A test's own view of a server, real or not, apart from the client under test."""
+
+    url: str
+    key: str
+
+    @property
+    def env(self):
+        return {"IMMICH_URL": self.url, "IMMICH_API_KEY": self.key}
+
+    def call(self, method, path, **body):
+        url = f"{self.url.rstrip('/').removesuffix('/api')}/api/{path}"
+        reply = requests.request(method, url, json=body or None, headers={"x-api-key": self.key}, timeout=30)
+        reply.raise_for_status()
+        return reply.json() if reply.content else None
+
+    def albums_of(self, experiment):
+        return [album for album in self.call("GET", "albums") if album["albumName"] == f"screentest: {experiment}"]
+
+    def assets_in(self, album):
+        """By date, as the album shows them."""
+        found = self.call("POST", "search/metadata", albumIds=[album["id"]], size=1000)["assets"]["items"]
+        return sorted((self.call("GET", f"assets/{item['id']}") for item in found), key=lambda a: a["fileCreatedAt"])
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def serve(self):
+        self.server.requests.append((self.command, self.path))
+        if not self.server.intercept(self):
+            self.reply(*self.answer())
+
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
+
+    def answer(self):
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        with self.server.lock:
+            return copy.deepcopy(self.server.answer(self.command, self.path, self.headers, body))
+
+    def reply(self, status, content, **headers):
+        data = content.encode() if isinstance(content, str) else json.dumps(content).encode()
+        self.send_response(status)
+        for name, value in {"Content-Length": len(data), **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(data)
+        return True
+
+    def hang_up(self):
+        self.close_connection = True
+        self.connection.shutdown(socket.SHUT_RDWR)
+        return True
+
+
+class StandIn(ThreadingHTTPServer):
+    def __init__(self, version):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.recorded = json.loads((Path(__file__).with_name("immich_replies") / f"{version}.json").read_text())
+        self.account = Account(f"http://127.0.0.1:{self.server_port}", KEY)
+        self.permissions = [*PERMISSIONS, "asset.delete", "a.permission.from.the.future"]
+        self.lock, self.requests = threading.Lock(), []
+        self.assets, self.albums, self.members, self.unread = {}, {}, {}, {}
+        self.jobs_paused = False
+        album = self.recorded["create album"][1]
+        self.user = album.get("ownerId") or album["albumUsers"][0]["user"]["id"]
+
+    def intercept(self, handler):
+        """Replace this to answer a request yourself; return True when you did."""
+
+    def handle_error(self, *_):
+        pass
+
+    @contextmanager
+    def serving(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        with self:
+            yield self
+            self.shutdown()
+
+    def answer(self, method, path, headers, body):
+        root, *parts = path.strip("/").split("/")
+        if root != "api":
+            return self.recorded["no /api, accept json"]
+        if parts == ["server", "version"]:
+            return self.recorded["version"]
+        if headers["x-api-key"] != KEY:
+            return self.recorded["bad key" if headers["x-api-key"] else "no key"]
+        if NEEDS.get((method, parts[0]), self.permissions[0]) not in self.permissions:
+            return self.recorded["upload with read-only key"]
+        if (method, parts) == ("POST", ["assets"]):
+            return self.upload(headers["content-type"], body)
+        return self.answer_json(method, parts, json.loads(body or "{}"))
+
+    def answer_json(self, method, parts, sent):
+        match method, *parts:
+            case "GET", "api-keys", "me":
+                return 200, {**self.recorded["key me"][1], "permissions": self.permissions}
+            case "POST", "assets", "bulk-upload-check":
+                return (
+                    (200, {"results": list(map(self.check, sent["assets"]))})
+                    if sent["assets"]
+                    else self.recorded["check with empty list"]
+                )
+            case "GET", "assets", id:
+                before = copy.deepcopy(self.assets[id])  # the sidecar is read only after the upload's reply
+                self.assets[id].update({} if self.jobs_paused else self.unread.pop(id, {}))
+                return 200, before
+            case ("DELETE", "assets") | ("POST", "trash", "restore", "assets"):
+                for id in sent["ids"]:
+                    self.assets[id]["isTrashed"] = method == "DELETE"
+                return 200, {"count": len(sent["ids"])}
+            case "GET", "albums":
+                return 200, list(reversed(self.albums.values()))
+            case "POST", "albums":
+                id, now = str(uuid.uuid4()), datetime.now(UTC).isoformat()
+                self.albums[id] = {
+                    **self.recorded["create album"][1],
+                    "description": "",
+                    **sent,
+                    "id": id,
+                    "createdAt": now,
+                }
+                self.members[id] = set()
+                return 201, self.albums[id]
+            case _, "albums", id, *_ if id not in self.albums:
+                return self.recorded["get missing album"]
+            case "PATCH", "albums", id:
+                self.albums[id].update(sent, updatedAt=datetime.now(UTC).isoformat())
+                return 200, self.albums[id]
+            case "PUT", "albums", id, "assets":
+                errors = {
+                    a: "duplicate" if a in self.members[id] else "no_permission" * (a not in self.assets)
+                    for a in sent["ids"]
+                }
+                self.members[id].update(asset for asset, error in errors.items() if not error)
+                return 200, [{"id": a, "success": not e, **({"error": e} if e else {})} for a, e in errors.items()]
+            case "POST", "search", "metadata":
+                ids = sorted(id for id in self.members[sent["albumIds"][0]] if not self.assets[id]["isTrashed"])
+                page, size = (
+                    sent.get("page", 1),
+                    3 if "page" in sent else sent["size"],
+                )  # small, to make a client turn pages
+                items = [self.assets[id] for id in ids[(page - 1) * size : page * size]]
+                return 200, {"assets": {"items": items, "nextPage": str(page + 1) if page * size < len(ids) else None}}
+        return 404, {"message": f"Cannot {method}"}
+
+    def holding(self, checksum):
+        return next((asset for asset in self.assets.values() if asset["checksum"] == checksum), None)
+
+    def check(self, item):
+        if asset := self.holding(base64.b64encode(bytes.fromhex(item["checksum"])).decode()):
+            return {
+                "id": item["id"],
+                "action": "reject",
+                "reason": "duplicate",
+                "assetId": asset["id"],
+                "isTrashed": asset["isTrashed"],
+            }
+        return {"id": item["id"], "action": "accept"}
+
+    def upload(self, content_type, body):
+        form = email.message_from_bytes(
+            f"Content-Type: {content_type}\r\n\r\n".encode() + body, policy=email.policy.HTTP
+        )
+        parts = {part.get_param("name", header="content-disposition"): part for part in form.iter_parts()}
+        if "deviceId" not in parts and self.recorded["no device fields"][0] == 400:
+            return self.recorded["no device fields"]
+        name, content = parts["assetData"].get_filename(), parts["assetData"].get_payload(decode=True)
+        if name.endswith((".wav", ".flac")):
+            return self.recorded["type wav"]
+        checksum = base64.b64encode(hashlib.sha1(content).digest()).decode()
+        if asset := self.holding(checksum):
+            return 200, {"status": "duplicate", "id": asset["id"]}
+        id, template = str(uuid.uuid4()), self.recorded["after jobs sidecar"][1]
+        own = {"id": id, "ownerId": self.user, "checksum": checksum, "originalFileName": name, "tags": []}
+        self.assets[id] = {**template, **own, "exifInfo": {"description": "", "exifImageWidth": None}}
+        sidecar = ElementTree.fromstring(parts["sidecarData"].get_payload(decode=True))
+        self.unread[id] = {
+            "exifInfo": {**template["exifInfo"], "description": sidecar.findtext(".//{*}description//{*}li")},
+            "tags": [{"value": tag.text} for tag in sidecar.iterfind(".//{*}TagsList//{*}li")],
+            "fileCreatedAt": sidecar.findtext(".//{*}DateTimeOriginal"),
+        }
+        return 201, {"id": id, "status": "created"}
