@@ -110,6 +110,13 @@ def test_rotation_is_applied_and_a_single_frame_has_no_pops_to_count(lab):
     assert [fault["kind"] for fault in result["variant"]["faults"]] == ["no_audio"]
 
 
+def test_the_rate_is_that_of_the_timestamps_and_a_whole_avi_is_whole(lab):
+    uneven = write_clip(lab.folder / "a.mkv", walkers(7), times=[0, 1, 2, 3, 6, 9, 12])
+    result = lab("compare", uneven, write_clip(lab.folder / "b.avi", walkers(), tone(0.5)), "--json").json
+    assert (result["baseline"]["fps"], result["variant"]["fps"]) == (12, 24)
+    assert "bytes" in lab("analyze", lab.write("cut.mkv", uneven.read_bytes()[:-60]), status=2).err
+
+
 def test_measurements_are_cached_by_content(lab):
     path = write_clip(lab.folder / "a.mp4", walkers(6))
     lab("analyze", path, "--store", "store")

@@ -36,7 +36,9 @@ PICTURES = {
         lambda: [scaled(p, 1.12 if n >= 20 and n % 2 == 0 else 1) for n, p in enumerate(GOOD)],
         [("flicker", 20)],
     ),
-    "night": (lambda: [*GOOD[:10], *(scaled(cv2.subtract(p, (90,) * 4), 0.4) for p in GOOD[10:])], []),
+    "dark collapse": (lambda: [*GOOD[:10], *(scaled(p, 0.2) for p in GOOD[10:])], [("collapsed", 10)]),
+    "black frames": (lambda: [p * (n not in (20, 21)) for n, p in enumerate(GOOD)], [("black", 20)]),
+    "night": (lambda: [*GOOD[:10], *(scaled(cv2.subtract(p, (135,) * 4), 0.5) for p in GOOD[10:])], []),
     "fade": (lambda: [scaled(p, min(1, n / 16)) for n, p in enumerate(GOOD)], []),
     "fog": (lambda: [scaled(p, 0.25, 140) for p in GOOD], []),
     "slow pan": (slow_pan, []),
@@ -60,10 +62,11 @@ def test_a_still_is_frozen_through_the_key_frames_of_a_rough_encoder(lab):
         (tone(2, level=0), [("silent", 0)]),
         (np.hstack([tone(1), tone(1, level=0)]), [("silent", 24)]),
         (np.hstack([tone(1), np.clip(tone(1, level=3), -1, 1)]), [("clipped", 24)]),
+        (np.hstack([tone(1.5, level=0), tone(0.5)]), [("silent", 0)]),
         (tone(1.024), [("short_audio", 24)]),
         (tone(2, level=0.004), []),
     ],
-    ids=["silent", "falls-silent", "clipped", "short", "quiet"],
+    ids=["silent", "falls-silent", "clipped", "starts-silent", "short", "quiet"],
 )
 def test_sound_faults(lab, sound, expected):
     assert faults(lab, GOOD, sound) == expected

@@ -88,7 +88,7 @@ class DistanceMeter:
         self.per_frame.mean_abs_diff.append(round(total / difference.size, 4))
         self.per_frame.pct_over_8.append(round(100 * cv2.countNonZero(over) / pixels, 4))
         self.per_frame.likeness.append(_likeness(a, b))
-        self.identical = self.identical and not total and all(map(np.array_equal, a.planes, b.planes))
+        self.identical = self.identical and alike and all(map(np.array_equal, a.planes, b.planes))
 
     def figures(self) -> dict[str, float | None]:
         """As in FFmpeg, PSNR is that of the mean error, not the mean of each frame's."""

@@ -13,7 +13,7 @@ from screentest.measure.runs import runs_of
 _BLACK_MEAN, _BLACK_BRIGHTEST = 10, 28
 # A real collapse took the deviation from 41-46 to 8-10; sound generated clips stay over 27.
 COLLAPSED_CONTRAST, _COLLAPSED_SHARE, _FLAT_CONTRAST = 14, 0.4, 3
-_DIM_MEAN, _DIM_RELATIVE_CONTRAST = 32, 0.3  # night and fades lack contrast too, but not for their brightness
+_DIM_RELATIVE_CONTRAST = 0.4
 _STILL_LEVELS = 6  # what a rough codec does to a repeated frame, key frames included
 _REPEAT_LEVELS, _LONG_STILL_S = 0.03, 1.5  # the mean step of repeated frames is under 0.01, and of slow shots over 0.06
 _FLICKER_LEVELS, _FLICKER_REACH, _FLICKER_BLIPS, _FLICKER_GAP_S = 4, 4, 3, 0.75
@@ -46,12 +46,13 @@ class FaultFinder:
         count = len(mean)
         black = (mean < _BLACK_MEAN) & (brightest < _BLACK_BRIGHTEST)
         fell = contrast < np.minimum(COLLAPSED_CONTRAST, _COLLAPSED_SHARE * np.maximum.accumulate(contrast))
-        is_dim = (contrast > _DIM_RELATIVE_CONTRAST * mean) | ((mean < _DIM_MEAN) & (contrast > _FLAT_CONTRAST))
+        # A fade to black keeps the picture's contrast for its brightness, and so does a night scene.
+        is_dim = contrast > _DIM_RELATIVE_CONTRAST * mean
         collapsed = (fell | (contrast < _FLAT_CONTRAST)) & ~is_dim & ~black
         least = min(_MIN_FAULT_S * fps, count / 2)
         frozen = _frozen(moved, steps, fps, cuts) & ~black & ~collapsed
         found: dict[FaultKind, list[tuple[int, int]]] = {
-            "black": [run for run in runs_of(black) if run[1] - run[0] >= least],
+            "black": [(a, b) for a, b in runs_of(black) if b - a >= least or (a and mean[a - 1] > 3 * _BLACK_MEAN)],
             "collapsed": [run for run in runs_of(collapsed) if run[1] - run[0] >= least],
             "frozen": [run for run in runs_of(frozen) if run[1] - run[0] >= least],
             "flicker": list(_flickers(np.cumsum(brightening), fps)),
@@ -98,7 +99,9 @@ def sound_faults(sound: SoundMeasurement | None, frames: int, fps: float) -> Ite
     if not sound.audible_s:
         yield Fault(kind="silent", frame=0, frames=frames)
     for dropout in sound.dropouts:
-        if dropout.start_s + dropout.seconds > sound.seconds - 0.1:  # the sound never comes back
+        if dropout.start_s == 0 and dropout.seconds > sound.seconds / 2:
+            yield Fault(kind="silent", frame=0, frames=frame_at(dropout.seconds) + 1)
+        elif dropout.start_s + dropout.seconds > sound.seconds - 0.1:  # the sound never comes back
             yield Fault(kind="silent", frame=frame_at(dropout.start_s), frames=frames - frame_at(dropout.start_s))
     if sound.first_clipped_s is not None and sound.last_clipped_s is not None:
         first = frame_at(sound.first_clipped_s)

@@ -93,7 +93,10 @@ def _sound_figures(a: SoundMeasurement | None, b: SoundMeasurement | None) -> tu
     return figures, "a soundtrack is too short or too quiet to have a loudness"
 
 
-def _sound_findings(a: SoundMeasurement, b: SoundMeasurement, figures: dict[str, Any]) -> Iterator[str]:
+def _sound_findings(a: SoundMeasurement | None, b: SoundMeasurement | None, figures: dict[str, Any]) -> Iterator[str]:
+    if not (a and b):
+        yield from ["has no soundtrack"] * bool(a) + ["has a soundtrack, which the baseline lacks"] * bool(b)
+        return
     if not 1 / _NOTABLE_RMS_RATIO < (ratio := figures.get("audio_rms_ratio", 1)) < _NOTABLE_RMS_RATIO:
         yield f"is {'louder' if ratio > 1 else 'quieter'}: {ratio:.1%} of the baseline's RMS"
     if "spectral_distance_db" in figures:
@@ -123,7 +126,7 @@ def compare_measured(a: ClipMeasurement, b: ClipMeasurement, distance: DistanceM
     reasons |= dict.fromkeys(("audio_identical", *_SOUND_FIGURES), why_not)
     findings = [
         *_look_findings(figures["shifts"]),
-        *(_sound_findings(a.audio, b.audio, heard) if a.audio and b.audio else ()),
+        *_sound_findings(a.audio, b.audio, heard),
     ]
     return PairMeasurement(
         **figures,

@@ -5,7 +5,7 @@ from typing import Literal
 from screentest.store.records import Record, Versioned
 
 # Raise this whenever a figure could come out differently: cached measurements are kept by it.
-METRIC_VERSION = 2
+METRIC_VERSION = 3
 
 FaultKind = Literal["black", "frozen", "collapsed", "flicker", "silent", "clipped", "no_audio", "short_audio"]
 Reading = Literal["identical", "the same take", "drifted", "another take"]

@@ -92,8 +92,9 @@ class _SoundMeter:
         """Dead silence that cuts in on sound. A pause has room tone, or is faded into."""
         tick_s = self._tick / self._rate
         for start, end in runs_of(levels_db < _DEAD_DB):
-            least = _MIN_DROPOUT_TICKS * (5 if end == len(levels_db) else 1)  # encoders pad the end
-            if start and end - start >= least and levels_db[max(0, start - 5) : start].max() > _ABRUPT_DB:
+            least = _MIN_DROPOUT_TICKS * (5 if start == 0 or end == len(levels_db) else 1)  # encoders pad the ends
+            edge = levels_db[max(0, start - 5) : start] if start else levels_db[end : end + 5]
+            if end - start >= least and edge.max(initial=_FLOOR_DB) > _ABRUPT_DB:
                 yield Dropout(start_s=round(start * tick_s, 2), seconds=round((end - start) * tick_s, 2))
 
     def finish(self) -> SoundMeasurement:

@@ -10,17 +10,18 @@ from typing import Literal
 import av
 import numpy as np
 from av.container import InputContainer
-from av.stream import Stream
 from numpy.typing import NDArray
 from PIL import Image, ImageSequence, UnidentifiedImageError
 
 from screentest.errors import BadInput
+from screentest.media.wholeness import damaged, whole_packets
 
 Kind = Literal["video", "animation", "still", "audio"]
 
 STILL_RATE = Fraction(24)  # stills declare no rate; this is H3's
 # Only self-contained containers: playlists would let a "clip" read other files or the network.
-_OPEN_OPTIONS = {"format_whitelist": "mov,matroska,avi,mpegts,nut,yuv4mpegpipe,flac,mp3,ogg,wav,aac"}
+_OPEN_OPTIONS = {"format_whitelist": "mov,matroska,avi,flac,mp3,ogg,wav,aac"}
+_MAX_LEAD_IN_S = 600
 _PICTURE_FORMATS = ("PNG", "WEBP", "GIF", "JPEG", "BMP", "TIFF")
 _PICTURE_ERRORS = (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError)
 
@@ -41,16 +42,12 @@ class Clip:
         return self.pictures[0]
 
 
-def _damaged(path: Path, detail: object) -> BadInput:
-    return BadInput(f"{path}: the file is truncated or damaged ({detail}). Copy or render it again.")
-
-
 @contextmanager
 def reading_picture(path: Path) -> Iterator[None]:
     try:
         yield
     except _PICTURE_ERRORS as error:
-        raise _damaged(path, error) from error
+        raise damaged(path, error) from error
 
 
 def open_picture(path: Path) -> Image.Image | None:
@@ -74,13 +71,13 @@ def open_container(path: Path) -> Iterator[InputContainer]:
     except av.FFmpegError as error:
         with path.open("rb") as file:
             if file.read(8)[4:] == b"ftyp":
-                raise _damaged(path, "an MP4 without a readable index") from error
+                raise damaged(path, "an MP4 without a readable index") from error
         raise BadInput(f"{path}: this is not a video or picture that can be read.") from error
     try:
         with container:
             yield container
     except av.FFmpegError as error:
-        raise _damaged(path, error.strerror) from error
+        raise damaged(path, error.strerror) from error
 
 
 def _video_stream(container: InputContainer) -> av.VideoStream | None:
@@ -100,37 +97,19 @@ def kind_of(path: Path) -> Kind:
     raise BadInput(f"{path}: the file holds neither video nor sound.")
 
 
-def _whole_packets(path: Path, container: InputContainer, wanted: Stream) -> Iterator["av.Packet[Stream]"]:
-    """The packets of one stream. Cut files can decode without error, so the declared length is checked."""
-    count, end_s = 0, 0.0
-    for packet in container.demux():
-        if packet.is_corrupt:
-            raise _damaged(path, "a packet is incomplete")
-        if packet.pts is not None and packet.time_base:
-            end_s = max(end_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-        if packet.stream is wanted:
-            count += packet.size > 0
-            yield packet
-    declared_s = (container.duration or 0) / av.time_base
-    if "mp4" in container.format.name:
-        indexed = len(wanted.index_entries)  # not `frames`, which counts what an edit list trims away
-        if count < indexed:
-            raise _damaged(path, f"it holds {count} of its {indexed} {wanted.type} frames")
-    elif end_s < declared_s - _slack_s(container):
-        raise _damaged(path, f"it ends at {end_s:.2f} s of {declared_s:.2f} s")
-
-
-def _slack_s(container: InputContainer) -> float:
-    """Muxers differ on whether the last frame's own duration counts."""
-    video = _video_stream(container)
-    return 1.5 / float(video.guessed_rate) if video and video.guessed_rate else 0.1
-
-
 def _upright(frame: av.VideoFrame) -> av.VideoFrame:
-    if not frame.rotation:
+    """Turned in its own pixel format, so that nothing is lost."""
+    turns = round(frame.rotation / 90) % 4
+    if not turns:
         return frame
-    turned = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-    return av.VideoFrame.from_ndarray(np.ascontiguousarray(turned, np.uint8), format="rgb24")
+    graph = av.filter.Graph()
+    size = {"width": frame.width, "height": frame.height, "format": frame.format, "time_base": Fraction(1)}
+    source = graph.add_buffer(**size)  # type: ignore[arg-type]
+    graph.link_nodes(source, *(graph.add("transpose", "cclock") for _ in range(turns)), graph.add("buffersink"))
+    graph.push(frame)
+    turned = graph.vpull()
+    turned.colorspace, turned.color_range = frame.colorspace, frame.color_range
+    return turned
 
 
 def _holds_ms(path: Path, picture: Image.Image) -> list[float]:
@@ -163,8 +142,19 @@ def frame_rate(clip: Clip) -> Fraction:
             return _animation_timing(clip.path, picture)[0]
     with open_container(clip.path) as container:
         stream = _video_stream(container)
-        rate = stream and (stream.average_rate or stream.guessed_rate)
-        return Fraction(rate or STILL_RATE).limit_denominator(1001)
+        if stream is None or stream.time_base is None:
+            return STILL_RATE
+        # Headers state a nominal rate, or twice it; the timestamps are what is played.
+        packets = (packet for packet in container.demux(stream) if packet.size and not packet.is_discard)
+        is_avi = container.format.name == "avi"  # which stores only decoding times
+        times = sorted(time for packet in packets if (time := packet.dts if is_avi else packet.pts) is not None)
+        stated = [Fraction(rate) for rate in (stream.guessed_rate, stream.average_rate) if rate]
+        if len(times) < 2 or times[0] == times[-1]:
+            return stated[0] if stated else STILL_RATE
+        # A trim can leave a gap before the last frames, and coarse clocks round the rest.
+        times = times[:-3] if len(times) > 12 and max(np.diff(times[:-3])) < 1.5 * min(np.diff(times[:-3])) else times
+        mean = (len(times) - 1) / ((times[-1] - times[0]) * Fraction(stream.time_base))
+        return next((rate for rate in stated if abs(rate / mean - 1) < 0.02), mean).limit_denominator(1001)
 
 
 def _picture_frames(path: Path, picture: Image.Image) -> Iterator[av.VideoFrame]:
@@ -172,7 +162,9 @@ def _picture_frames(path: Path, picture: Image.Image) -> Iterator[av.VideoFrame]
         for index, repeats in enumerate(_animation_timing(path, picture)[1]):
             with reading_picture(path):
                 picture.seek(index)
-                pixels = np.asarray(picture.convert("RGB"))
+                is_deep = picture.mode.startswith("I")  # 16-bit grey, which Pillow would clip
+                shallow = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8)) if is_deep else picture
+                pixels = np.asarray(shallow.convert("RGB"))
             for _ in range(repeats):
                 yield av.VideoFrame.from_ndarray(pixels, format="rgb24")
 
@@ -184,14 +176,14 @@ def _video_frames(path: Path) -> Iterator[av.VideoFrame]:
             raise BadInput(f"{path}: the file holds no video.")
         stream.thread_count = 1  # callers run clips side by side, and frame threads hide decoding errors
         count = 0
-        for packet in _whole_packets(path, container, stream):
+        for packet in whole_packets(path, container, stream):
             for frame in stream.decode(packet):
                 if frame.is_corrupt:
-                    raise _damaged(path, f"frame {count} does not decode")
+                    raise damaged(path, f"frame {count} does not decode")
                 count += 1
                 yield _upright(frame)
         if not count:
-            raise _damaged(path, "it has no frames")
+            raise damaged(path, "it has no frames")
 
 
 def frames(clip: Clip) -> Iterator[av.VideoFrame]:
@@ -206,6 +198,18 @@ def frames(clip: Clip) -> Iterator[av.VideoFrame]:
             yield frame
 
 
+def _lead_in(container: InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame]:
+    """The silence before a soundtrack that starts after its picture."""
+    video = _video_stream(container)
+    starts = [float((s.start_time or 0) * (s.time_base or 0)) for s in (stream, video or stream)]
+    if 0.1 < starts[0] - starts[1] < _MAX_LEAD_IN_S and stream.format:
+        silence = av.AudioFrame(stream.format.name, stream.layout.name, round((starts[0] - starts[1]) * stream.rate))
+        silence.sample_rate = stream.rate
+        for plane in silence.planes:
+            plane.update(bytes(plane.buffer_size))
+        yield silence
+
+
 def sound(clip: Clip, rate: int | None = None, layout: str | None = None) -> Iterator[av.AudioFrame]:
     """The soundtrack as planar floats; nothing when there is none."""
     path = clip.audio or clip.path
@@ -217,7 +221,9 @@ def sound(clip: Clip, rate: int | None = None, layout: str | None = None) -> Ite
             return
         stream = container.streams.audio[0]
         resampler = av.AudioResampler(format="fltp", layout=layout, rate=rate)
-        for packet in _whole_packets(path, container, stream):
+        for frame in _lead_in(container, stream):
+            yield from resampler.resample(frame)
+        for packet in whole_packets(path, container, stream):
             for frame in stream.decode(packet):
                 yield from resampler.resample(frame)
         yield from resampler.resample(None)

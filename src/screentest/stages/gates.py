@@ -49,7 +49,7 @@ def _pair_breaches(
         yield f"it lacks {lost:.0%} of the sound that the baseline has (gate lost_sound)"
     # Mush from the very first frame shows no fall within its own clip.
     is_mush = variant.look.contrast < min(COLLAPSED_CONTRAST, _WASHED_OUT * baseline.look.contrast)
-    if is_mush and "collapsed" not in gates and not variant.share_of(*_RUINS):
+    if is_mush and "collapsed" not in gates and variant.share_of(*_RUINS) <= _MOST:
         yield f"it is collapsed, with {variant.look.contrast / baseline.look.contrast:.0%} of the baseline's contrast"
     for name in (name for name in PAIR_GATES if name in gates):
         is_infinite = name == "psnr_db" and pair.psnr_db is None and pair.mean_abs_diff is not None
