@@ -50,6 +50,7 @@ def test_every_bad_setting_is_named_in_one_message_before_any_render(lab, host, 
         in lab("run", "trial", "--host", host.url, "--archive", status=2).err
     )
     assert "IMMICH_URL is not a plain" in run(IMMICH_URL=KEY, status=2).err
+    assert "IMMICH_URL is not a valid" in run(IMMICH_URL="http://127.0.0.256", status=2).err
     assert not host.posted
     assert run("--no-archive", IMMICH_API_KEY="").json["archive"] is None
 
@@ -111,7 +112,7 @@ def test_cut_uploads_and_lost_replies_are_retried_without_making_twins(run, stan
 @pytest.mark.parametrize("stand_in", ["2.7.5", "3.0.3"], indirect=True)
 def test_a_full_quota_is_not_retried(run, stand_in):
     on_upload(stand_in, lambda handler: handler.reply(*stand_in.recorded["over quota"], Connection="close"))
-    assert "Quota has been exceeded" in run(status=3).err
+    assert "Quota has been exceeded." in run(status=3).err
     assert stand_in.requests.count(UPLOAD) == 1
 
 
@@ -151,6 +152,38 @@ def test_nothing_is_called_archived_before_it_reads_back(lab, host, stand_in):
     assert "another checksum" in lab("archive", "trial", env=stand_in.account.env, status=3).err
     stand_in.intercept = lambda _: False
     assert "Archived 3 files, 0 of them new" in lab("archive", "trial", env=stand_in.account.env).out
+
+
+def test_a_sidecar_that_was_dropped_fails_every_time(lab, host, stand_in):
+    def drop(handler):
+        status, body = handler.answer()
+        stand_in.unread[body["id"]] = {"exifInfo": {"description": "", "exifImageWidth": 96}}
+        return handler.reply(status, body)
+
+    on_upload(stand_in, drop)
+    lab("render", lab.experiment(baseline=scene()), "--host", host.url)
+    for _ in range(2):
+        assert "its description" in lab("archive", "trial", "--wait", "0", env=stand_in.account.env, status=3).err
+
+
+def test_altered_and_damaged_files_are_not_archived_but_superseded_originals_are(lab, host, stand_in):
+    lab("run", lab.experiment("seeds: 3", baseline=scene()), "--host", host.url)
+    lab.experiment("seeds: 2")
+    [original], [labelled] = lab.store.glob("renders/*/*/*seed7*"), lab.store.glob("experiments/*/clips/*seed8*")
+    original.write_bytes(original.read_bytes().replace(b"RehearsalSampler", b"rehearsalsampler"))
+    labelled.write_bytes(labelled.read_bytes()[:500])
+    said = lab("archive", "trial", env=stand_in.account.env, status=3).err
+    assert f"{original.name} is gone, or is no longer what was rendered" in said
+    assert f"{labelled.name} is damaged" in said
+    names = [asset["originalFileName"] for asset in stand_in.assets.values()]
+    assert [name.split("_")[3] for name in names if "original" in name] == ["seed8", "seed9"]
+    assert labelled.name not in names
+
+
+def test_one_file_that_is_always_cut_does_not_hold_up_the_rest(run, stand_in):
+    on_upload(stand_in, lambda handler: stand_in.requests.count(UPLOAD) <= 5 and handler.hang_up())
+    assert "MiB) was cut" in run(status=3).err
+    assert len(stand_in.assets) == 5
 
 
 def test_an_album_that_somebody_shares_is_not_taken_and_a_failed_gate_is_archived_too(lab, run, stand_in):

@@ -12,12 +12,13 @@ from screentest.archive.album import AlbumWanted, describe_album, fill_album, fi
 from screentest.archive.generated import models
 from screentest.archive.immich import Immich
 from screentest.archive.items import COVER, Item
-from screentest.archive.transport import Refusal
+from screentest.archive.transport import CutOff, Refusal
 from screentest.store.records import Archive, ArchivedFile
 
 log = logging.getLogger(__name__)
 _SECOND, _BLOCK = timedelta(seconds=1), timedelta(minutes=1)
 _POLL_S = 0.5
+_MAX_CUT_FILES = 3
 
 
 @dataclass
@@ -34,13 +35,17 @@ def _sha1(item: Item) -> str:
         return hashlib.file_digest(file, "sha1").hexdigest()
 
 
+def _sized(item: Item) -> str:
+    return f"{item.name} ({item.path.stat().st_size / 2**20:.1f} MiB)"
+
+
 class Archiver:
     def __init__(self, immich: Immich, record: Archive, save: Callable[[Archive], None], outcome: Outcome) -> None:
         """`save` is called after every step, and `outcome` filled, so that both hold up to an outage."""
         self._immich, self._save, self._outcome = immich, save, outcome
         self._album_id, self._files = record.album_id, dict(record.files)
-        self._sent: set[str] = set()
         self._too_large = float("inf")
+        self._cut_uploads = 0
         self._owner = ""
 
     def _record(self, item: Item | None = None, **changes: object) -> None:
@@ -69,14 +74,19 @@ class Archiver:
         sha1s = {item: _sha1(item) for item in items}
         earlier = {item: self._files[item.name].sha1 for item in items if item.name in self._files}
         known = self._immich.known({*sha1s.values(), *earlier.values()})
+        if earlier and known.keys().isdisjoint(earlier.values()):
+            self._album_id = None  # another server or account, or one that was wiped
         for item in items:
             # A labelled copy that was made again has new bytes, and must not become a second asset.
             sha1 = earlier[item] if earlier.get(item) in known else sha1s[item]
             asset_id = known[sha1].asset_id or None if sha1 in known else None
             old = self._files.get(item.name)
             date = old.date if old else self._date_in_album(item) if item.block else item.date
+            sent = bool(old and old.sent and not old.asset_id)  # its reply never came
             if not (old and asset_id and old.asset_id == asset_id):
-                self._files[item.name] = ArchivedFile(sha1=sha1, date=date, block=item.block, asset_id=asset_id)
+                self._files[item.name] = ArchivedFile(
+                    sha1=sha1, date=date, block=item.block, asset_id=asset_id, sent=sent
+                )
         self._record()
 
         trashed = [item for item in items if (check := known.get(self._files[item.name].sha1)) and check.is_trashed]
@@ -84,6 +94,8 @@ class Archiver:
             self._immich.restore({str(self._files[item.name].asset_id) for item in trashed})
         else:
             self._outcome.trashed = [item.name for item in trashed]
+            for item in trashed:
+                self._record(item, verified=False, sent=False)
         for item in (item for item in items if not self._files[item.name].asset_id):
             if not self._upload(item):
                 break
@@ -94,21 +106,28 @@ class Archiver:
         file, size = self._files[item.name], item.path.stat().st_size
         if size < self._too_large:
             log.info("Uploading %s", item.name)
+            is_twin = any(other.sha1 == file.sha1 and other.asset_id for other in self._files.values())
+            self._record(item, sent=not is_twin)
             try:
                 asset_id = self._immich.upload(item.path, item.name, file.date, item.sidecar(file.date))
+            except CutOff:
+                self._immich.known([file.sha1])  # raises if it is the server that is gone
+                self._outcome.problems.append(
+                    f"Every upload of {_sized(item)} was cut. A proxy may limit size or time."
+                )
+                self._cut_uploads += 1
+                return self._cut_uploads < _MAX_CUT_FILES
             except Refusal as refusal:
                 if refusal.status != 413:
                     self._outcome.problems.append(f"{item.name} was not uploaded. {refusal}")
                     return refusal.status == 400 and "quota" not in str(refusal).lower()
                 self._too_large = size
             else:
-                if not any(other.asset_id == asset_id for other in self._files.values()):
-                    self._sent.add(item.name)
-                    self._outcome.uploaded += 1
+                self._outcome.uploaded += not is_twin
                 self._record(item, asset_id=asset_id)
                 return True
         self._outcome.problems.append(
-            f"{item.name} ({size / 2**20:.1f} MiB) is too large for a proxy in front of Immich (HTTP 413). "
+            f"{_sized(item)} is too large for a proxy in front of Immich (HTTP 413). "
             "Raise its limit, or set IMMICH_URL to an address that goes round it."
         )
         return True
@@ -118,7 +137,7 @@ class Archiver:
         exif = asset.exif_info or models.Exif()
         if exif.description == item.description:
             return None if item.tags <= {tag.value for tag in asset.tags or []} else "tags"
-        if item.name not in self._sent and (exif.description or exif.exif_image_width):
+        if not self._files[item.name].sent and (exif.description or exif.exif_image_width):
             self._outcome.notes.append(f"The bytes of {item.name} were in Immich already, and keep their description.")
             return None
         return "description"
@@ -143,7 +162,8 @@ class Archiver:
                 deadline = time.monotonic() + wait_s  # Immich is working through its queue
             if waiting and time.monotonic() > deadline:
                 self._outcome.problems += [
-                    f"{item.name}: Immich has not shown its {lacking} in {wait_s:g} s. Are its jobs paused?"
+                    f"{item.name}: Immich has not shown its {lacking} in {wait_s:g} s. Resume its jobs if paused; "
+                    "or else delete that asset there, for good, to have it sent again."
                     for item, lacking in waiting.items()
                 ]
                 break
@@ -154,6 +174,8 @@ class Archiver:
         album, namesakes = find_album(self._immich, wanted.name, self._album_id, self._owner)
         if namesakes:
             self._outcome.notes.append(f"{namesakes + 1} albums are named {wanted.name}; the oldest is used.")
+        if album.id != self._album_id and album.description not in ("", None, wanted.description):
+            self._outcome.notes.append(f"The album {wanted.name} was there already; its description is replaced.")
         self._album_id = album.id
         self._record()
         names = {str(self._files[item.name].asset_id): item.name for item in items if item.block}

@@ -56,7 +56,10 @@ class Immich:
     def __init__(self, server: Server, restore: bool = False) -> None:
         """Runs the preflight: BadInput for what is set wrong, and Outage for a server that is down."""
         self.server = server
-        self._http = Transport(server)
+        try:
+            self._http = Transport(server)
+        except (httpx.InvalidURL, ImportError, ValueError):
+            raise BadInput("IMMICH_URL is not a valid address, or its proxy (ALL_PROXY) is not an HTTP one.") from None
         self._api = AuthenticatedClient(server.url, token="").set_httpx_client(self._http)
         self._http.timeout = _PREFLIGHT_TIMEOUT
         self._major = self._check_version()

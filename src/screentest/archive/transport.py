@@ -16,6 +16,10 @@ class Outage(ServiceFailed):
     """Trying again may work."""
 
 
+class CutOff(Outage):
+    """No reply came."""
+
+
 class Refusal(ServiceFailed):
     """Trying again will not."""
 
@@ -62,17 +66,17 @@ class Transport(httpx.Client):
                 if isinstance(error, httpx.TimeoutException)
                 else "is unreachable, or cut the connection"
             )
-            raise Outage(f"{where} {how}.") from None
+            raise CutOff(f"{where} {how}.") from None
         if reply.is_success:
             return reply
         status = reply.status_code
         if 300 <= status < 400:  # following would hand the key to another host, and turn a POST into a GET
             target = self._quoted(reply.headers.get("location", "").partition("?")[0])
             raise Refusal(f"{where} redirects to {target}. Set IMMICH_URL to the final address.", status)
-        problem = f"{where} answered {method} {url} with HTTP {status}: {self._quoted(_message(reply))}"
+        problem = f"{where} answered {method.upper()} {url} with HTTP {status}: {self._quoted(_message(reply))}"
         if status in (408, 429) or (status >= 500 and status not in (501, 507)):
             raise Outage(f"{problem}.")
         raise Refusal(f"{problem}.", status)
 
     def _quoted(self, text: str) -> str:
-        return text.replace(self._server.key, "***")[:_MAX_QUOTED].rstrip(".")
+        return text.replace(self._server.key, "***")[:_MAX_QUOTED].rstrip(".!")

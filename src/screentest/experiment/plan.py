@@ -24,6 +24,10 @@ def render_key(graph: Graph, input_sha256: Mapping[str, str]) -> str:
     return f"v{_KEY_VERSION}-{digest(saved)[:32]}"
 
 
+def file_stem(experiment: str, scene: str, arm: str, seed: int | None) -> str:
+    return "_".join([*map(safe_name, (experiment, scene, arm)), *([] if seed is None else [f"seed{seed}"])])
+
+
 @dataclass(frozen=True, eq=False)
 class Cell:
     """One arm of one scene at one seed."""
@@ -44,8 +48,7 @@ class Cell:
 
     @property
     def file_stem(self) -> str:
-        names = map(safe_name, (self.experiment, self.scene.name, self.arm.name))
-        return "_".join([*names, *([] if self.seed is None else [f"seed{self.seed}"])])
+        return file_stem(self.experiment, self.scene.name, self.arm.name, self.seed)
 
     def __str__(self) -> str:
         return f"{self.scene.name} {self.arm.name}" + ("" if self.seed is None else f" seed {self.seed}")

@@ -33,8 +33,9 @@ def archive(
     assert server
     outcome = Outcome()
     with store.lock(f"the archive of {name}"):
-        items, left = items_of(results, store)
         try:
+            if not (items := items_of(results, store, outcome)):
+                raise ServiceFailed("There is no finished clip to archive.")
             log.info("Archiving to %s", server.url)
             immich = retried(partial(Immich, server, restore))
             archiver = Archiver(immich, store.archive(name), partial(store.save_archive, name), outcome)
@@ -44,18 +45,12 @@ def archive(
         results.archive = store.archive(name)
     if outcome.trashed:
         outcome.problems.append(f"In Immich's trash, and left there: {', '.join(outcome.trashed)}.")
-    if not items:
-        outcome.problems.append("There is no finished clip to archive.")
-    elif outcome.problems:
+    if outcome.problems:
         outcome.problems.append(
-            f"The archive is not complete. The clips are safe in {results.folder}. To finish, run: "
+            f"The archive is not complete. The clips are in {results.folder}. To finish, run: "
             + _command(preflight, flags, server, restore or bool(outcome.trashed))
         )
     results.notes += outcome.notes
-    if left:
-        results.notes.append(
-            f"Immich cannot hold these, so only the store has them: {', '.join(i.name for i in left)}."
-        )
     results.archived = Archived(outcome.uploaded, outcome.verified, outcome.problems)
     write_report(results)
     return results

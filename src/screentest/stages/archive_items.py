@@ -6,12 +6,16 @@ from functools import partial
 from pathlib import Path
 
 from screentest.archive.album import AlbumWanted
+from screentest.archive.archiver import Outcome
 from screentest.archive.items import COVER, Item, storable
+from screentest.errors import BadInput
 from screentest.experiment.graph import digest
+from screentest.media.decode import Clip, verify
 from screentest.report.cover import result_lines, write_cover
 from screentest.report.prose import without_title
 from screentest.report.results import RenderResult, Results
-from screentest.store.files import made_once, safe_name
+from screentest.stages.gather import superseded
+from screentest.store.files import made_once, safe_name, sha256_of
 from screentest.store.store import Store
 
 # Immich judges a file by its suffix, and takes no sound files.
@@ -37,11 +41,29 @@ def _item(results: Results, render: RenderResult, path: Path, kind: str, block: 
     return Item(path, name or path.name, facts, date, block)
 
 
-def _originals(results: Results, store: Store) -> Iterator[Item]:
-    for render in results.renders:
-        if render.record and render.measurement:  # what could not be decoded is not passed off as archived
-            for file, name in render.originals:
-                yield _item(results, render, store.render_folder(render.record) / file.name, "original", None, name)
+def _originals(results: Results, store: Store, outcome: Outcome) -> Iterator[Item]:
+    for render in (*(render for render in results.renders if render.clip), *superseded(results, store)):
+        assert render.record
+        for file, name in render.originals:
+            path = store.render_folder(render.record) / file.name
+            if path.suffix not in _TAKEN:
+                outcome.notes.append(f"Immich cannot hold {name}, so only the store has it.")
+            elif path.is_file() and sha256_of(path) == file.sha256:
+                yield _item(results, render, path, "original", None, name)
+            elif not results.archive.url_of(name):
+                outcome.problems.append(f"{path} is gone, or is no longer what was rendered, so it is not archived.")
+
+
+def _decodable(items: list[Item], results: Results, outcome: Outcome) -> Iterator[Item]:
+    """Immich takes any bytes that are named like a video, and an archived file is never replaced."""
+    for item in items:
+        try:
+            if item.name not in results.archive.files:
+                verify(Clip.of(item.path))
+        except BadInput:
+            outcome.problems.append(f"{item.path} is damaged, and is not archived. Delete it, to have it made again.")
+        else:
+            yield item
 
 
 def _shown(results: Results) -> list[Item]:
@@ -61,19 +83,23 @@ def _cover(results: Results, shown: list[Item]) -> Item:
     """Named by what it says, so that new results give a new picture and equal ones do not."""
     lines = result_lines(results)
     name = f"{safe_name(results.name)}_summary_{digest([results.title, lines])[:8]}.png"
-    video = next((pair.side_by_side for pair in results.pairs if pair.side_by_side), shown[0].path)
+    video = next((item for item in shown if item.facts["kind"] == "side-by-side"), shown[0]).path
     path = made_once(
         results.folder / "clips" / name, partial(write_cover, title=results.title, lines=lines, video=video)
     )
     return Item(path, name, {"experiment": results.name, "kind": "summary"}, shown[0].date, COVER)
 
 
-def items_of(results: Results, store: Store) -> tuple[list[Item], list[Item]]:
-    """Those to archive, the irreplaceable first; and those that Immich cannot hold."""
-    originals, shown = list(_originals(results, store)), _shown(results)
-    taken = [item for item in originals if item.path.suffix in _TAKEN]
-    left = [item for item in originals if item.path.suffix not in _TAKEN]
-    return [*taken, *shown, *([_cover(results, shown)] if shown else [])], left
+def items_of(results: Results, store: Store, outcome: Outcome) -> list[Item]:
+    """The irreplaceable first. What has to be left out is told in `outcome`."""
+    items = list(_originals(results, store, outcome))
+    if shown := list(_decodable(_shown(results), results, outcome)):
+        items += shown
+        try:
+            items.append(_cover(results, shown))
+        except BadInput as error:
+            outcome.problems += error.problems
+    return items
 
 
 def album_of(results: Results) -> AlbumWanted:

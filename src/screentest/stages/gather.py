@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from screentest.experiment.plan import Cell, Group, results_of, standing
+from screentest.experiment.plan import Cell, Group, file_stem, results_of, standing
 from screentest.media.decode import Clip
 from screentest.render.collect import clip_of
 from screentest.render.evidence import check_evidence
@@ -29,8 +29,12 @@ def _named_original(store: Store, cell: Cell, record: Render, stem: str) -> Clip
     return Clip(tuple(map(linked, clip.pictures, tails)), clip.audio and linked(clip.audio, "_audio"))
 
 
+def _stem(of_cell: str, record: Render) -> str:
+    return f"{of_cell}_{record.prompt_id[:8]}"
+
+
 def _result(rendered: Rendered, cell: Cell, record: Render) -> RenderResult:
-    stem = f"{cell.file_stem}_{record.prompt_id[:8]}"
+    stem = _stem(cell.file_stem, record)
     result = RenderResult(cell.scene.name, cell.arm.name, cell.seed, "done", stem, record=record)
     result.reused = record.prompt_id not in rendered.made
     if record.state == "out_of_memory":
@@ -72,6 +76,18 @@ def _add_group(results: Results, rendered: Rendered, group: Group) -> None:
             for cell in group[1:]
             if cell in found.unpaired
         ]
+
+
+def superseded(results: Results, store: Store) -> list[RenderResult]:
+    """The experiment's finished renders that its present plan does not show."""
+    shown = {render.record.prompt_id for render in results.renders if render.record and render.clip}
+    return [
+        RenderResult(
+            r.scene, r.arm, r.seed, "done", _stem(file_stem(r.experiment, r.scene, r.arm, r.seed), r), record=r
+        )
+        for r in store.made_for(results.name)
+        if r.prompt_id not in shown
+    ]
 
 
 def gather(rendered: Rendered) -> Results:

@@ -126,6 +126,8 @@ class ArchivedFile(Record):
     date: datetime
     block: str | None
     asset_id: str | None = None
+    sent: bool = False
+    """By us, with a sidecar: bytes that were there already keep their own description."""
     verified: bool = False
 
 

@@ -57,6 +57,11 @@ class Store:
         paths = (self.root / "renders" / key).glob("*/render.json")
         return sorted((read_record(path, Render) for path in paths), key=lambda render: render.submitted_at)
 
+    def made_for(self, experiment: str) -> list[Render]:
+        """Its finished renders, those of workflows and seeds that it no longer has included."""
+        renders = (render for key in sorted(self.root.glob("renders/*")) for render in self.renders(key.name))
+        return [render for render in renders if render.experiment == experiment and render.state == "done"]
+
     def has_files(self, render: Render) -> bool:
         paths = ((self.render_folder(render) / file.name, file.size_bytes) for file in render.files)
         return all(path.is_file() and path.stat().st_size == size for path, size in paths)
