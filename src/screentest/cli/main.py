@@ -1,5 +1,6 @@
 """The `screentest` command: its table of commands, and how it ends."""
 
+import ctypes
 import io
 import logging
 import os
@@ -15,6 +16,7 @@ from screentest.cli.output import Progress, complain, print_json
 from screentest.errors import BadInput, ScreentestError
 
 _INTERRUPTED = 130
+_M_ARENA_MAX = -8  # from glibc's malloc.h
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(experiments.demo)
@@ -59,8 +61,15 @@ def _fail(error: ScreentestError) -> NoReturn:
     sys.exit(error.exit_status)
 
 
-def main() -> None:
+def _tune_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our arrays are small, so its threads would only spin
+    # With a heap for each thread, freed frames strand in it and peak memory wanders by 15%.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 1)
+
+
+def main() -> None:
+    _tune_process()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
