@@ -1,5 +1,7 @@
 """One suite for the stand-ins, and for a real server whose key is named screentest-tests."""
 
+import base64
+import hashlib
 import shutil
 import subprocess
 import uuid
@@ -7,7 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from screentest.archive.immich import DOWNLOAD_PERMISSION, Immich
+from screentest.archive.server import parse_server
+from screentest.errors import BadInput, ServiceFailed
 from tests.support.graphs import patched, scene
+from tests.support.immich import KEY, StandIn
 
 
 @pytest.fixture
@@ -97,6 +103,58 @@ def test_a_duplicate_in_the_trash_is_named_and_restored_only_when_asked(lab, imm
     assert immich.call("GET", f"assets/{asset['id']}")["isTrashed"]
     assert archive(lab, immich, name, "--restore").json["archive"]["uploaded"] == 0
     assert len(immich.assets_in(*immich.albums_of(name))) == 7
+
+
+def downloader(account):
+    return Immich(parse_server(account.url, account.key, None), permissions=[DOWNLOAD_PERMISSION])
+
+
+def test_an_original_comes_back_byte_for_byte(lab, immich, name, tmp_path):
+    if not {"all", DOWNLOAD_PERMISSION} & set(immich.call("GET", "api-keys/me")["permissions"]):
+        pytest.skip("the key cannot download")
+    client, path = downloader(immich), tmp_path / "back"
+    assert not client.download(str(uuid.uuid4()), path)
+    assert not path.exists()
+    for asset in archive(lab, immich, name).json["archive"]["assets"]:
+        assert client.download(asset["id"], path)
+        checksum = base64.b64encode(hashlib.sha1(path.read_bytes()).digest()).decode()
+        assert checksum == immich.call("GET", f"assets/{asset['id']}")["checksum"]
+
+
+def test_downloading_needs_its_own_permission_and_no_other(stand_in, tmp_path):
+    stand_in.permissions = [DOWNLOAD_PERMISSION]
+    client = downloader(stand_in.account)
+    stand_in.permissions = ["asset.read"]
+    with pytest.raises(ServiceFailed, match=r"asset\.download\. Add it in Immich"):
+        client.download("clip", tmp_path / "back")
+    with pytest.raises(BadInput, match=r"permissions: asset\.download\."):
+        downloader(stand_in.account)
+
+
+def test_a_cut_download_starts_over(stand_in, tmp_path):
+    def cut(handler):
+        stand_in.intercept = lambda again: again.reply(200, b"whole")
+        return handler.reply(200, b"longer, but cut", **{"Content-Length": 99}) and handler.hang_up()
+
+    client, stand_in.intercept = downloader(stand_in.account), cut
+    assert client.download("clip", tmp_path / "back")
+    assert (tmp_path / "back").read_bytes() == b"whole"
+
+
+def test_a_proxys_answer_is_neither_a_file_nor_a_lost_asset(stand_in, tmp_path):
+    client = downloader(stand_in.account)
+    with StandIn("3.0.3").serving() as elsewhere:
+        for said, answer in {
+            "redirects": lambda handler: handler.reply(302, "", Location=f"{elsewhere.account.url}/{KEY}"),
+            "web page": lambda handler: handler.reply(200, "<h1>Log in</h1>", **{"Content-Type": "text/html"}),
+            "HTTP 404": lambda handler: handler.reply(404, "404 page not found"),
+        }.items():
+            stand_in.intercept = answer
+            with pytest.raises(ServiceFailed, match=said) as failure:
+                client.download("clip", tmp_path / "back")
+            assert KEY not in str(failure.value)
+    assert not elsewhere.requests
+    assert not (tmp_path / "back").exists()
 
 
 def test_a_wrong_path_or_key_stops_the_preflight(lab, immich):

@@ -80,7 +80,8 @@ class Handler(BaseHTTPRequestHandler):
             return copy.deepcopy(self.server.answer(self.command, self.path, self.headers, body))
 
     def reply(self, status, content, **headers):
-        data = content.encode() if isinstance(content, str) else json.dumps(content).encode()
+        data = content if isinstance(content, str | bytes) else json.dumps(content)
+        data = data.encode() if isinstance(data, str) else data
         self.send_response(status)
         for name, value in {"Content-Length": len(data), **headers}.items():
             self.send_header(name, value)
@@ -99,9 +100,10 @@ class StandIn(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.recorded = json.loads((Path(__file__).with_name("immich_replies") / f"{version}.json").read_text())
         self.account = Account(f"http://127.0.0.1:{self.server_port}", KEY)
-        self.permissions = [*PERMISSIONS, "asset.delete", "a.permission.from.the.future"]
+        self.permissions = [*PERMISSIONS, "asset.delete", "asset.download", "a.permission.from.the.future"]
         self.lock, self.requests = threading.Lock(), []
         self.assets, self.albums, self.members, self.unread = {}, {}, {}, {}
+        self.originals = {}
         self.jobs_paused = False
         album = self.recorded["create album"][1]
         self.user = album.get("ownerId") or album["albumUsers"][0]["user"]["id"]
@@ -127,6 +129,8 @@ class StandIn(ThreadingHTTPServer):
             return self.recorded["version"]
         if headers["x-api-key"] != KEY:
             return self.recorded["bad key" if headers["x-api-key"] else "no key"]
+        if (method, parts[0], parts[-1]) == ("GET", "assets", "original"):
+            return self.download(parts[1])
         if NEEDS.get((method, parts[0]), self.permissions[0]) not in self.permissions:
             return self.recorded["upload with read-only key"]
         if (method, parts) == ("POST", ["assets"]):
@@ -186,6 +190,15 @@ class StandIn(ThreadingHTTPServer):
                 return 200, {"assets": {"items": items, "nextPage": str(page + 1) if page * size < len(ids) else None}}
         return 404, {"message": f"Cannot {method}"}
 
+    def download(self, id):
+        if "asset.download" not in self.permissions:
+            return 403, {"message": "Missing required permission: asset.download"}
+        if id in self.assets and id in self.originals:
+            return 200, self.originals[id]
+        if self.recorded["version"][1]["major"] < 3:  # not recorded: assumed to be as for a missing album
+            return 400, {"message": "Not found or no asset.download access"}
+        return 404, {"message": "Not Found"}
+
     def holding(self, checksum):
         return next((asset for asset in self.assets.values() if asset["checksum"] == checksum), None)
 
@@ -216,6 +229,7 @@ class StandIn(ThreadingHTTPServer):
         id, template = str(uuid.uuid4()), self.recorded["after jobs sidecar"][1]
         own = {"id": id, "ownerId": self.user, "checksum": checksum, "originalFileName": name, "tags": []}
         self.assets[id] = {**template, **own, "exifInfo": {"description": "", "exifImageWidth": None}}
+        self.originals[id] = content
         sidecar = ElementTree.fromstring(parts["sidecarData"].get_payload(decode=True))
         self.unread[id] = {
             "exifInfo": {**template["exifInfo"], "description": sidecar.findtext(".//{*}description//{*}li")},

@@ -1,11 +1,13 @@
 """Immich's calls, through the generated client."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import closing
 from datetime import datetime
 from io import BytesIO
 from itertools import count, islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
+from urllib.parse import quote
 
 import httpx
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
@@ -32,6 +34,7 @@ from screentest.errors import BadInput
 T = TypeVar("T")
 PERMISSIONS = ("asset.upload", "asset.read", "album.create", "album.read", "album.update", "albumAsset.create")
 RESTORE_PERMISSION = "asset.delete"
+DOWNLOAD_PERMISSION = "asset.download"
 _OLDEST_MAJOR = 2
 _BATCH = 1000  # also the largest page of a search
 _PREFLIGHT_TIMEOUT, _TIMEOUT = httpx.Timeout(5), httpx.Timeout(120, connect=10)
@@ -52,19 +55,51 @@ def _batches(items: Iterable[str]) -> Iterator[list[str]]:
         yield batch
 
 
+class _Gone(Exception):
+    pass
+
+
+def _is_gone(reply: httpx.Response) -> bool:
+    """Only Immich's own word counts: a proxy answers 404 too, while Immich is down."""
+    try:
+        return reply.status_code in (400, 404) and reply.json()["message"].lower().startswith("not found")
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return False
+
+
+class _SavingTransport(Transport):
+    """Streams a reply to the request's `save_to`. It does so within `request`, so a cut body is an outage too."""
+
+    def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
+        path: Path | None = request.extensions.get("save_to")
+        if path is None:
+            return super().send(request, **options)
+        with closing(super().send(request, **{**options, "stream": True})) as reply:
+            if not reply.is_success:
+                reply.read()
+                if _is_gone(reply):
+                    raise _Gone
+            elif reply.headers.get("content-type", "").startswith("text/html"):  # such as a proxy's login page
+                raise Refusal(f"{self._server.url} does not answer like Immich: it sent a web page for a file.")
+            else:
+                with path.open("wb") as file:
+                    file.writelines(reply.iter_bytes())
+        return reply
+
+
 class Immich:
-    def __init__(self, server: Server, restore: bool = False) -> None:
+    def __init__(self, server: Server, restore: bool = False, *, permissions: Collection[str] = PERMISSIONS) -> None:
         """Runs the preflight: BadInput for what is set wrong, and Outage for a server that is down."""
         self.server = server
         try:
-            self._http = Transport(server)
+            self._http = _SavingTransport(server)
         except (httpx.InvalidURL, ImportError, ValueError):
             raise BadInput("IMMICH_URL is not a valid address, or its proxy (ALL_PROXY) is not an HTTP one.") from None
         self._api = AuthenticatedClient(server.url, token="").set_httpx_client(self._http)
         self._http.timeout = _PREFLIGHT_TIMEOUT
         self._major = self._check_version()
         self._http.headers["x-api-key"] = server.key  # only now that it is known to be Immich
-        self._check_key([*PERMISSIONS, *[RESTORE_PERMISSION] * restore])
+        self._check_key([*permissions, *[RESTORE_PERMISSION] * restore])
         self._http.timeout = _TIMEOUT
 
     def _once(self, call: Callable[..., T | None], *path: str, **options: object) -> T:
@@ -118,6 +153,20 @@ class Immich:
                 return self._once(upload_asset.sync, body=body).id
 
         return retried(send)
+
+    def download(self, asset_id: str, path: Path) -> bool:
+        """Streams the original, from the trash too. False if Immich has it no more. Only True means a whole file."""
+        url = f"/assets/{quote(asset_id, safe='')}/original"  # not generated, as that would hold the file in memory
+        try:
+            retried(lambda: self._http.get(url, extensions={"save_to": path}))
+        except _Gone:
+            return False
+        except Refusal as refusal:
+            if refusal.status == 403 and DOWNLOAD_PERMISSION in str(refusal):
+                problem = f"IMMICH_API_KEY lacks the permission {DOWNLOAD_PERMISSION}."
+                raise Refusal(f"{problem} Add it in Immich, under Account Settings > API Keys.", 403) from None
+            raise
+        return True
 
     def asset(self, id: str) -> models.Asset:
         return self._call(get_asset.sync, id)

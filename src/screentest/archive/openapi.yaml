@@ -1,5 +1,6 @@
 # The calls that screentest makes to Immich 2.0 and later, with only the fields that it sends or reads.
 # Enums are plain strings, so that a newer server's new values cannot break the client.
+# GET /assets/{id}/original is left out: a generated call cannot stream, so Immich.download makes it by hand.
 # After a change, run scripts/generate-immich-client.
 openapi: 3.0.3
 info: {title: Immich as screentest uses it, version: "1"}
