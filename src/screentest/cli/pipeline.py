@@ -1,0 +1,124 @@
+"""The commands that set up and run Concourse. Each imports what it needs, which keeps `--help` quick."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from screentest.cli import options
+from screentest.cli.output import complain, print_json, say
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Check, set and run the Concourse pipelines.")
+
+Folder = Annotated[Path, typer.Argument(metavar="[DIR]", help="The lab's repository.")]
+Target = Annotated[
+    str | None,
+    typer.Option("--target", "-t", metavar="NAME", help="Fly's target. Default: FLY_TARGET, or its only one."),
+]
+_NEXT_STEPS = (
+    "Fill in pipelines/vars.yml, with the image that deploy/Dockerfile builds from a screentest checkout.",
+    "Start Concourse and give it the two secrets: see deploy/concourse/compose.yml. Log in with fly.",
+    "Commit these files and push them to the main branch.",
+    "screentest pipeline add-gpu NAME URL",
+    "screentest pipeline set",
+    "On a new branch: screentest new NAME --from WORKFLOW, commit and push.",
+)
+
+
+class Job(StrEnum):
+    RENDER = "run-changed-workflows"
+    COMPARE = "compare"
+    ARCHIVE = "archive"
+
+
+def init(folder: Folder = Path(), as_json: options.AsJson = False) -> None:
+    """Lay out a lab's repository: pipelines, tasks and the register."""
+    from dataclasses import asdict
+
+    from screentest.stages.init import init
+
+    done = init(folder)
+    complain("warning", done.warnings)
+    if as_json:
+        print_json({**asdict(done), "next_steps": _NEXT_STEPS})
+        return
+    say(*(f"Wrote {path}" for path in done.written))
+    say(*(f"Kept {path}, which differs from screentest's own." for path in done.differing))
+    say("\nNext:" if done.written else "Nothing to write. Next:")
+    say(*(f"  {number}. {step}" for number, step in enumerate(_NEXT_STEPS, start=1)))
+
+
+@app.command()
+def lint(folder: Folder = Path(), as_json: options.AsJson = False) -> None:
+    """Find vars that nothing supplies, baked-in secrets, and missing files and inputs."""
+    from screentest.concourse.lint import lint
+
+    files = lint(folder)
+    if as_json:
+        print_json({"files": files, "errors": []})
+    else:
+        say(f"The pipelines are in order ({len(files)} files).")
+
+
+@app.command("set")
+def set_base(folder: Folder = Path(), target: Target = None) -> None:
+    """Lint, then set and unpause the base pipeline."""
+    from screentest.stages.pipeline import set_base
+
+    changed = set_base(folder, target)
+    say(f"The pipeline screentest is {'set' if changed else 'unchanged'}, and unpaused.")
+    say("Its instances take the template, the tasks and vars.yml from the main branch as it is pushed.")
+
+
+@app.command()
+def trigger(
+    branch: Annotated[str, typer.Argument(metavar="BRANCH")],
+    job: Annotated[Job, typer.Option(help="The job to start.")] = Job.RENDER,
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Show the build's log until it ends.")] = False,
+    target: Target = None,
+) -> None:
+    """Start a build of a branch's instance."""
+    from screentest.concourse.fly import open_fly
+    from screentest.stages.pipeline import trigger
+
+    fly = open_fly(target)
+    name, build = trigger(fly, branch, job)
+    say(f"Started {name} #{build}")
+    if not watch:
+        say(f"  {fly.command('watch', '-j', name, '-b', build)}")
+    elif status := fly.watch(name, build):
+        raise typer.Exit(1 if status == 1 else 3)
+
+
+@app.command()
+def doctor(target: Target = None, repository: options.RepositoryUrl = None, as_json: options.AsJson = False) -> None:
+    """Look over the live cluster and the GPU locks, and say how to mend them. Changes nothing."""
+    from dataclasses import asdict
+
+    from screentest.stages.pipeline import doctor
+
+    findings = doctor(target, repository)
+    if as_json:
+        print_json({"findings": [asdict(finding) for finding in findings]})
+    elif findings:
+        for finding in findings:
+            say(f"{finding.subject} {finding.problem}", *(f"  {command}" for command in finding.mend))
+    else:
+        say("The pipelines and the locks are in order.")
+    raise typer.Exit(1 if findings else 0)
+
+
+@app.command()
+def add_gpu(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The lock's name.")],
+    url: Annotated[str, typer.Argument(metavar="URL", help="Its ComfyUI, as the workers reach it.")],
+    repository: options.RepositoryUrl = None,
+) -> None:
+    """Add a GPU to the pool of locks, or change its URL."""
+    from screentest.stages.pipeline import add_gpu
+
+    address = add_gpu(name, url, repository)
+    if address.is_local:
+        complain("warning", [f"To a task, {address.url} is its own container. Give an address that workers reach."])
+    say(f"The pool has the GPU {name} at {address.url}")
