@@ -5,6 +5,7 @@ from hypothesis import settings
 
 from tests.support.commands import Lab
 from tests.support.faulty_host import FaultyHost
+from tests.support.forge import Forge
 from tests.support.immich import Account, StandIn
 
 REAL_IMMICH = os.environ.get("IMMICH_URL"), os.environ.get("IMMICH_API_KEY")
@@ -37,7 +38,7 @@ def pytest_runtest_makereport(item):
 @pytest.fixture(autouse=True)
 def _no_personal_settings(monkeypatch):
     for name in list(os.environ):
-        if name.startswith(("COMFYUI_", "IMMICH_")):
+        if name.startswith(("COMFYUI_", "IMMICH_", "SCREENTEST_")):
             monkeypatch.delenv(name)
 
 
@@ -46,6 +47,11 @@ def lab(tmp_path):
     lab = Lab(tmp_path / "lab")
     yield lab
     lab.close()
+
+
+@pytest.fixture
+def forge(tmp_path, lab):
+    return Forge(tmp_path, lab)
 
 
 @pytest.fixture

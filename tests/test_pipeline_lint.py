@@ -119,7 +119,7 @@ def test_sound_steps_pass(lab, steps):
         ([f"{{do: [{{across: [{{var: v, values: [1]}}], do: [{MAKES}]}}, {NEEDS}]}}"], "input made is missing"),
         ([f"{{in_parallel: [{MAKES}, {NEEDS}]}}"], "input made is missing"),
         ([f"{{do: [{{do: [], on_failure: {MAKES}}}, {NEEDS}]}}"], "input made is missing"),
-        (["{do: [{put: gpu, no_get: true}, {put: gpu, params: {release: gpu}}]}"], "input gpu is missing"),
+        (["{do: [{put: gpu, no_get: true}, {put: results, inputs: [gpu]}]}"], "input gpu is missing"),
         (["{put: results, inputs: [store]}"], "input store is missing"),
         (["{put: results, inputs: [], params: {store: main}}"], "Add it to `inputs`"),
         (["{task: t, image: imag, file: main/tasks/lint.yml}"], "Did you mean image?"),

@@ -57,10 +57,10 @@ class Lab:
         self._started = []
         folder.mkdir()
 
-    def start(self, *arguments, env=None):
+    def start(self, *arguments, env=None, cwd=None):
         process = subprocess.Popen(
             [sys.executable, "-m", "screentest", *map(str, arguments)],
-            cwd=self.folder,
+            cwd=cwd or self.folder,
             env={**os.environ, **(env or {})},
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -72,9 +72,10 @@ class Lab:
     def finish(self, process, status=0, seconds=240):
         return Outcome(*process.communicate(timeout=seconds)).expect(process.returncode, status)
 
-    def __call__(self, *arguments, status=0, env=None):
+    def __call__(self, *arguments, status=0, env=None, cwd=None):
         with NamedTemporaryFile("r") as out, NamedTemporaryFile("r") as err:
-            settings = list(map(str, arguments)), self.folder, {**os.environ, **(env or {})}, out.name, err.name
+            environment = {**os.environ, **(env or {})}
+            settings = list(map(str, arguments)), cwd or self.folder, environment, out.name, err.name
             process = CONTEXT.Process(target=run_main, args=settings)
             process.start()
             process.join(240)

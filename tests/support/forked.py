@@ -9,7 +9,7 @@ import sys
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload([f"screentest.{name}" for name in ("cli.main", "cli.documents", "stages.archive")])
+CONTEXT.set_forkserver_preload([f"screentest.{name}" for name in ("cli.main", "cli.documents", "stages.branch_plan")])
 
 
 def run_main(arguments, folder, environment, out, err):

@@ -17,7 +17,7 @@ def _say_archived(results: "Results") -> None:
         say(f"Archived {done.verified} files, {done.uploaded} of them new: {results.archive.album_url}")
 
 
-def _conclude(results: "Results", as_json: bool) -> None:
+def tell_results(results: "Results", as_json: bool) -> None:
     from screentest.cli.documents import results_document
     from screentest.report import tables
 
@@ -34,6 +34,10 @@ def _conclude(results: "Results", as_json: bool) -> None:
     complain("warning", results.warnings)
     complain("gate failed", results.failed_gates)
     complain("error", results.failures)
+
+
+def _conclude(results: "Results", as_json: bool) -> None:
+    tell_results(results, as_json)
     raise typer.Exit(results.exit_status)
 
 

@@ -6,12 +6,14 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, NoReturn
 
 import typer
 
 from screentest import __version__
-from screentest.cli import experiments, files
+from screentest.cli import branch, experiments, files, pipeline, results
 from screentest.cli.output import Progress, complain, print_json
 from screentest.errors import BadInput, ScreentestError
 
@@ -20,6 +22,7 @@ _M_ARENA_MAX = -8  # from glibc's malloc.h
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(experiments.demo)
+app.command()(pipeline.init)
 app.command()(experiments.new)
 app.command()(files.diff)
 app.command()(experiments.check)
@@ -29,6 +32,11 @@ app.command()(experiments.report)
 app.command()(experiments.archive)
 app.command()(files.analyze)
 app.command()(files.compare)
+app.command()(results.register)
+app.command()(results.status)
+app.add_typer(results.app, name="results")
+app.add_typer(branch.app, name="branch")
+app.add_typer(pipeline.app, name="pipeline")
 
 
 def _print_version(wanted: bool) -> None:
@@ -68,7 +76,7 @@ def _tune_process() -> None:
         mallopt(_M_ARENA_MAX, 1)
 
 
-def main() -> None:
+def main(command: Callable[[], object] = partial(app, prog_name="screentest")) -> None:  # noqa: B008
     _tune_process()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -78,7 +86,7 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     try:
-        app(prog_name="screentest")
+        command()
     except ScreentestError as error:
         _fail(error)
     except OSError as error:

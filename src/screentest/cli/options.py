@@ -27,3 +27,7 @@ Archive = Annotated[
     Option("--archive/--no-archive", help="Archive to Immich. Default: on if it has a setting.", show_default=False),
 ]
 ImmichUrl = Annotated[str | None, Option("--immich-url", metavar="URL", help="Default: IMMICH_URL.")]
+RepositoryUrl = Annotated[
+    str | None,
+    Option("--repository", metavar="URL", help="The lab's repository. Default: SCREENTEST_REPOSITORY, or origin."),
+]

@@ -91,7 +91,7 @@ def check_pipelines(fly: Fly, secrets: Collection[str]) -> Iterator[Finding]:
 
 
 def _claiming_build(fly: Fly, lock: Lock) -> tuple[str, str] | None:
-    """Its name and status, by the URL that the pool resource wrote."""
+    """Its name and status, by the URL that the claim names."""
     if not (match := _BUILD_URL.search(lock.claim_message)):
         return None
     team, pipeline, job, number = map(unquote, match.groups()[:4])

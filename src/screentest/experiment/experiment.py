@@ -10,7 +10,7 @@ from pathlib import Path
 from screentest.errors import BadInput, Problems
 from screentest.experiment.diff import Change, diff_graphs
 from screentest.experiment.fairness import is_declared, unfair_changes
-from screentest.experiment.front_matter import Evidence, FrontMatter, read_experiment_md, suggestion
+from screentest.experiment.front_matter import Evidence, FrontMatter, read_experiment_md, suggestion, title_of
 from screentest.experiment.graph import Graph, Place
 from screentest.experiment.inputs import InputFile, file_inputs, locate
 from screentest.experiment.limits import MAX_RENDERS
@@ -26,6 +26,7 @@ from screentest.experiment.seeds import (
     writes_prompt,
 )
 from screentest.experiment.workflow_file import read_workflow
+from screentest.store.records import Source
 
 
 @dataclass(frozen=True)
@@ -71,34 +72,43 @@ class Experiment:
     inputs: dict[str, InputFile] = field(default_factory=dict)
     problems: Problems = field(default_factory=Problems)
     warnings: list[str] = field(default_factory=list)
+    source: Source | None = None
+    """Set when the folder is the store's copy of a branch's files."""
 
     def commit(self) -> str | None:
         """That of the repository around the folder, marked if the folder has changes that are not in it."""
-
-        def git(*arguments: str) -> str:
-            command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
-            return subprocess.check_output(command, cwd=self.folder, stderr=subprocess.DEVNULL, timeout=20).decode(
-                errors="replace"
-            )
-
-        try:
-            return git("rev-parse", "HEAD").strip() + "-dirty" * bool(
-                git("status", "--porcelain", "--", ".", ":!.screentest")
-            )
-        except (OSError, subprocess.SubprocessError):
-            return None
+        if self.source:
+            return self.source.commit
+        commit = _git(self.folder, "rev-parse", "HEAD")
+        return commit and commit + "-dirty" * bool(
+            _git(self.folder, "status", "--porcelain", "--", ".", ":!.screentest")
+        )
 
     @property
     def title(self) -> str:
-        heading = re.match(r"\s*# +(.+)", self.prose)
-        return self.settings.title or (heading[1].strip() if heading else self.name)
+        return title_of(self.settings, self.prose) or self.name
 
 
-def read_experiment(path: Path) -> Experiment:
+def _git(folder: Path, *arguments: str) -> str | None:
+    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
+    try:
+        said = subprocess.check_output(command, cwd=folder, stderr=subprocess.DEVNULL, timeout=20)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return said.decode(errors="replace").strip()
+
+
+def name_of(folder: Path) -> str:
+    """Its folder's name or, at the root of a checkout, its branch's."""
+    branch = (folder / ".git").exists() and _git(folder, "branch", "--show-current")
+    return branch or folder.resolve().name
+
+
+def read_experiment(path: Path, name: str | None = None) -> Experiment:
     folder = path.parent if fold(path.name) == "experiment.md" and path.is_file() else path
     if not folder.is_dir():
         raise BadInput(f"{folder}: no such experiment folder. Start one with `screentest new NAME --from WORKFLOW`.")
-    experiment = Experiment(folder.resolve().name, folder)
+    experiment = Experiment(name or name_of(folder), folder)
     problems = experiment.problems
     page = find_child(folder, "EXPERIMENT.md")
     with problems.gather():
@@ -114,8 +124,8 @@ def read_experiment(path: Path) -> Experiment:
         renders = sum(map(len, files.values())) * (len(seeds) if isinstance(seeds, list) else seeds)
         if renders > MAX_RENDERS:
             raise BadInput(f"{page}: {renders:,} renders is over the limit of {MAX_RENDERS:,}. Use fewer seeds.")
-        for name, arms in files.items():
-            _read_scene(experiment, name, arms)
+        for scene, arms in files.items():
+            _read_scene(experiment, scene, arms)
         arm_names = {arm for arms in files.values() for arm in arms}
         problems += _unknown(f"{page}: evidence", "arm", settings.evidence, arm_names)
         problems += _unknown(str(page), "scene", named_scenes, files)

@@ -169,7 +169,10 @@ def _problem(error: Any) -> str:
 
 def read_experiment_md(path: Path) -> tuple[FrontMatter, str]:
     """The front matter and the prose."""
-    text = read_text(path, MAX_PROSE_BYTES)
+    return parse_experiment_md(read_text(path, MAX_PROSE_BYTES), path)
+
+
+def parse_experiment_md(text: str, path: Path | str) -> tuple[FrontMatter, str]:
     opening = re.match(r"\s*---[ \t]*\n", text)
     if not opening:
         return FrontMatter(), text
@@ -197,3 +200,8 @@ def read_experiment_md(path: Path) -> tuple[FrontMatter, str]:
         return FrontMatter.model_validate(given), rest[closing.end() :]
     except ValidationError as error:
         raise BadInput(*(f"{path}: {_problem(each)}" for each in error.errors())) from error
+
+
+def title_of(settings: FrontMatter, prose: str) -> str | None:
+    heading = re.match(r"\s*# +(.+)", prose)
+    return settings.title or (heading[1].strip() if heading else None)

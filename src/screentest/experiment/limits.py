@@ -18,10 +18,14 @@ def read_text(path: Path, max_bytes: int) -> str:
             raise BadInput(f"{path}: this is not a file.")
         if (size := path.stat().st_size) > max_bytes:
             raise BadInput(f"{path}: {size:,} bytes is over the limit of {max_bytes:,}.")
-        data = path.read_bytes()
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return decode_text(path.read_bytes(), path)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}.") from error
+
+
+def decode_text(data: bytes, path: Path | str) -> str:
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise BadInput(f"{path}: line {line} is not UTF-8 text. Save the file as UTF-8.") from error

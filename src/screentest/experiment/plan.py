@@ -92,7 +92,7 @@ def same_conditions(a: Environment, b: Environment) -> bool:
 def results_of(store: Store, cell: Cell) -> list[Render]:
     """Renders that need not be made again, oldest first. Running out of memory is a result too."""
     finished = (render for render in store.renders(cell.key) if render.state in ("done", "out_of_memory"))
-    return [render for render in finished if store.has_files(render)]
+    return [render for render in finished if store.is_kept(render)]
 
 
 @dataclass

@@ -38,7 +38,7 @@ def clip_of(store: Store, render: Render) -> Clip:
     return Clip(tuple(folder / file.name for file in render.files if file.role == "clip"), audio)
 
 
-def _download(client: Client, file: HostFile, path: Path, sha256: str) -> None:
+def download(client: Client, file: HostFile, path: Path, sha256: str) -> None:
     with client.download(file) as pieces, atomically(path) as scratch:
         if pieces is None:
             raise NoClip(f"the host lists {file.filename}, but no longer has it")
@@ -74,7 +74,7 @@ def _fetch_once(client: Client, store: Store, render: Render) -> Render:
             f"_{index + 1:05}" if len(render.files) > 1 else ""
         )
         path = folder / (file.name or f"{stem}.{safe_name(suffix)}")
-        client.patiently(partial(_download, client, file.on_host, path, file.sha256))
+        client.patiently(partial(download, client, file.on_host, path, file.sha256))
         facts = {"name": path.name, "sha256": sha256_of(path), "size_bytes": path.stat().st_size}
         files.append(file.model_copy(update=facts))
     try:

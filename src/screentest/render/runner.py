@@ -58,7 +58,7 @@ class Runner:
         """Finish what a killed run began, and fetch again any clip that went missing from the store."""
         for cell in cells:
             for render in self._store.renders(cell.key):
-                if render.state == "done" and not self._store.has_files(render):
+                if render.state == "done" and not self._store.is_kept(render):
                     with suppress(NoClip):
                         fetch(self._client, self._store, render)
                 # Another experiment's run may be alive, and at work on its own.

@@ -5,6 +5,7 @@ import re
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
+_MAX_HYPOTHESIS = 200
 _SAFE = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
 
 
@@ -32,3 +33,12 @@ def as_markdown_text(value: object) -> str:
     text = " ".join(str(value).split()).replace("&", "&amp;").replace("<", "&lt;")
     # An underscore inside a word is no markup, and names are full of them.
     return re.sub(r"[\\`*\[\]|#~$!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+
+
+def hypothesis_of(title: str | None, prose: str) -> str:
+    """The title and the paragraph under a Hypothesis heading, or else the first one, cut to fit a table's cell."""
+    heading = re.search(r"^#+ +hypothesis\W*$", prose, re.I | re.M)
+    body = re.sub(r"^#+ .*|<!--(?s:.*?)-->", "", prose[heading.end() if heading else 0 :], flags=re.M)
+    paragraph = " ".join(re.split(r"\n\s*\n", body.strip())[0].split())
+    text = f"{title.rstrip('.')}: {paragraph}" if title and paragraph else title or paragraph
+    return text if len(text) <= _MAX_HYPOTHESIS else text[:_MAX_HYPOTHESIS].rstrip() + "…"

@@ -1,6 +1,7 @@
 """Everything that a report shows, and that `--json` prints."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +14,12 @@ from screentest.store.records import Archive, OutputFile, Render, Timing, Vram
 
 State = Literal["done", "rejected", "out_of_memory", "failed", "unfinished", "missing"]
 NOT_JUDGED = "this version measures, but does not judge claims"
+
+
+def original_tail(render: Render, file: OutputFile) -> str:
+    """How a saved file's name ends in the archive, whichever experiment put it there."""
+    number = f"_{render.files.index(file) + 1:05}" if len(render.files) > 1 else ""
+    return f"_{render.prompt_id[:8]}_original{number}{Path(file.name).suffix}"
 
 
 @dataclass(eq=False)
@@ -48,9 +55,8 @@ class RenderResult:
     @property
     def originals(self) -> list[tuple[OutputFile, str]]:
         """Each file that the host saved, with its name in the archive."""
-        files = self.record.files if self.record else []
-        tails = (f"_{number:05}" if len(files) > 1 else "" for number in range(1, len(files) + 1))
-        return [(f, f"{self.stem}_original{tail}{Path(f.name).suffix}") for f, tail in zip(files, tails, strict=True)]
+        record = self.record
+        return [(file, self.stem[:-9] + original_tail(record, file)) for file in record.files] if record else []
 
     @property
     def name(self) -> str:
@@ -106,6 +112,8 @@ class Results:
     archive: Archive = field(default_factory=Archive)
     archived: Archived | None = None
     report: Path | None = None
+    planned_at: datetime | None = None
+    """When a branch last changed the experiment."""
 
     @property
     def rehearsal(self) -> bool:

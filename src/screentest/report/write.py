@@ -1,5 +1,6 @@
 """Writes report.html and report.md. Every link is relative, so the folder can be copied anywhere."""
 
+import shlex
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote
@@ -11,7 +12,9 @@ from screentest.report import charts, tables
 from screentest.report.cards import Card, cards_of
 from screentest.report.prose import as_markdown_text, prose_as_html, prose_as_markdown, without_title
 from screentest.report.results import Results
+from screentest.report.summary import summary_of
 from screentest.store.files import write_text
+from screentest.store.store import write_record
 
 SIGNATURE = "Written by screentest"
 REPORT_FILES = ("report.md", "report.html")
@@ -42,6 +45,7 @@ def write_report(results: Results) -> Path:
         tables=tables,
         charts=charts,
         chart_path=chart_path,
+        pull_command=shlex.join(["screentest", "results", "pull", results.name]),
         signature=f"{SIGNATURE} {__version__}",
     )
     for card in cards:
@@ -49,4 +53,6 @@ def write_report(results: Results) -> Path:
             write_text(chart_path(card, chart), templates.get_template("chart.svg").render(chart=chart))
     for name in REPORT_FILES:
         write_text(results.folder / name, templates.get_template(name).render())
+    if results.name:
+        write_record(results.folder / "summary.json", summary_of(results))
     return results.folder / "report.html"

@@ -21,9 +21,20 @@ log = logging.getLogger(__name__)
 _SIDECAR_WAIT_S = 120
 
 
-def _command(preflight: Preflight, flags: Flags, server: Server, restore: bool) -> str:
-    words = ["screentest", "archive", str(preflight.experiment.folder.resolve()), "--store", str(preflight.store.root)]
-    return shlex.join([*words, *["--immich-url", server.url] * bool(flags.immich_url), *["--restore"] * restore])
+def _way_out(preflight: Preflight, flags: Flags, server: Server, restore: bool) -> str:
+    source, store = preflight.experiment.source, preflight.store
+    if source and flags.archive is False:  # in a pipeline, whose store ends with its build
+        where, words = "on the host", ["pipeline", "trigger", source.branch, "--job", "archive"]
+    else:
+        where = f"in {store.experiment_folder(preflight.experiment.name)}"
+        words = ["archive", source.name if source else str(preflight.experiment.folder.resolve())]
+        words += [
+            "--store",
+            str(store.root),
+            *["--immich-url", server.url] * bool(flags.immich_url),
+            *["--restore"] * restore,
+        ]
+    return f"The archive is not complete. The clips are {where}. To finish, run: {shlex.join(['screentest', *words])}"
 
 
 def archive(
@@ -46,10 +57,7 @@ def archive(
     if outcome.trashed:
         outcome.problems.append(f"In Immich's trash, and left there: {', '.join(outcome.trashed)}.")
     if outcome.problems:
-        outcome.problems.append(
-            f"The archive is not complete. The clips are in {results.folder}. To finish, run: "
-            + _command(preflight, flags, server, restore or bool(outcome.trashed))
-        )
+        outcome.problems.append(_way_out(preflight, flags, server, restore or bool(outcome.trashed)))
     results.notes += outcome.notes
     results.archived = Archived(outcome.uploaded, outcome.verified, outcome.problems)
     write_report(results)

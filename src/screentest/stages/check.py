@@ -4,12 +4,12 @@ import os
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
 
 from screentest.archive.server import Server
-from screentest.errors import BadInput, ServiceFailed
+from screentest.errors import BadInput, Problems, ServiceFailed
 from screentest.experiment.experiment import Experiment, read_experiment
 from screentest.experiment.graph import Graph, model_names
 from screentest.experiment.inputs import file_inputs
@@ -20,9 +20,11 @@ from screentest.render.evidence import check_evidence
 from screentest.render.host import Host
 from screentest.stages.settings import Flags
 from screentest.store.files import sha256_of
-from screentest.store.records import Environment, Render
+from screentest.store.records import Environment, Render, Source
 from screentest.store.store import Store
 
+Target = Path | Source | Experiment
+"""A path is a folder, or else the name of an experiment that `results pull` brought."""
 _SPARE_BYTES = 100 * 2**20
 _GUESSED_CLIP_BYTES = 3 * 2**20  # five seconds of H3 at 1344x768 take about half of this
 _FILES_PER_CLIP = 4  # the original, its labelled copy, and its half of a side-by-side, with room to spare
@@ -60,6 +62,17 @@ class Preflight:
     """Of each input file that could be found, by the name that workflows give it."""
     groups: list[Group] = field(default_factory=list)
     plan: Plan = field(default_factory=Plan)
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [cell for group in self.groups for cell in group]
+
+    def remember(self) -> None:
+        """What later stages need, to find this experiment's renders without the host."""
+        name, inputs = self.experiment.name, self.experiment.inputs
+        on_host = {used: sha256 for used, sha256 in self.sha256.items() if used in inputs and not inputs[used].local}
+        self.store.remember_host_inputs(name, on_host)
+        self.store.remember_keys(name, (cell.key for cell in self.cells))
 
     def make_plan(self, retry: bool = False) -> Plan:
         graphs = list(self.experiment.workflows.values())
@@ -140,11 +153,26 @@ def _host_problems(preflight: Preflight, host: Host) -> Iterator[str]:
                 yield f"{path}: {graph.describe(id)}, input {input}: the file {name} {problem}"
 
 
+def _read(target: Target, flags: Flags) -> Experiment:
+    if isinstance(target, Experiment):
+        return replace(target, problems=Problems(target.problems), warnings=list(target.warnings))
+    source = target if isinstance(target, Source) else None if target.exists() else _pulled(target, flags)
+    if source is None:
+        assert isinstance(target, Path)
+        return read_experiment(target)
+    return replace(read_experiment(flags.open_store().source_folder(source), source.name), source=source)
+
+
+def _pulled(name: Path, flags: Flags) -> Source | None:
+    store = flags.open_store()
+    return store.source(name.as_posix()) or store.source(name.name)
+
+
 def check(
-    path: Path, flags: Flags, *, needs_host: bool = False, offline: bool = False, retry: bool = False
+    target: Target, flags: Flags, *, needs_host: bool = False, offline: bool = False, retry: bool = False
 ) -> Preflight:
     """Raises with every problem found. Nothing in the store is written."""
-    experiment = read_experiment(path)
+    experiment = _read(target, flags)
     problems = experiment.problems
     preflight = Preflight(experiment, Store(Path(".screentest")))
     with problems.gather():

@@ -47,7 +47,7 @@ def _result(rendered: Rendered, cell: Cell, record: Render) -> RenderResult:
     return result
 
 
-def _without_result(store: Store, cell: Cell) -> RenderResult:
+def without_result(store: Store, cell: Cell) -> RenderResult:
     last = next(reversed(store.renders(cell.key)), None)
     state: State
     if last is None:
@@ -67,7 +67,7 @@ def _add_group(results: Results, rendered: Rendered, group: Group) -> None:
     by_id: dict[str, RenderResult] = {}
     for cell in group:
         own = {record.prompt_id: _result(rendered, cell, record) for record in found.renders_of(cell)}
-        results.renders += own.values() or [_without_result(store, cell)]
+        results.renders += own.values() or [without_result(store, cell)]
         by_id |= own
     results.pairs += [PairResult(by_id[a.prompt_id], by_id[b.prompt_id]) for a, b in found.pairs.values()]
     if not found.to_render:
@@ -103,6 +103,7 @@ def gather(rendered: Rendered) -> Results:
         archive=store.archive(experiment.name),
         problems=list(rendered.problems),
         notes=experiment.warnings,
+        planned_at=experiment.source.at if experiment.source else None,
     )
     for group in sorted(rendered.preflight.groups, key=lambda group: group[0].scene.name):
         _add_group(results, rendered, group)

@@ -1,6 +1,5 @@
 """Measurements, cached in the store by the clips' bytes and the metric version."""
 
-import hashlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,13 +7,12 @@ from screentest.errors import BadInput, Problems
 from screentest.measure.clips import measure_clip, measure_pair
 from screentest.measure.records import METRIC_VERSION, ClipMeasurement, PairMeasurement
 from screentest.media.decode import Clip, kind_of
-from screentest.store.files import sha256_of
+from screentest.store.files import id_of, sha256_of
 from screentest.store.store import R, Store, read_record, write_record
 
 
 def content_id(clip: Clip) -> str:
-    checksums = (sha256_of(path) for path in (*clip.pictures, clip.audio) if path)
-    return hashlib.sha256(" ".join(checksums).encode()).hexdigest()[:32]
+    return id_of(sha256_of(path) for path in (*clip.pictures, clip.audio) if path)
 
 
 def open_clips(*paths: Path) -> list[Clip]:

@@ -4,11 +4,10 @@ import logging
 from collections.abc import Collection
 from contextlib import closing
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from screentest.errors import ServiceFailed
 from screentest.render.runner import Runner, RunOptions
-from screentest.stages.check import Preflight, check
+from screentest.stages.check import Preflight, Target, check
 from screentest.stages.settings import Flags
 
 log = logging.getLogger(__name__)
@@ -22,8 +21,8 @@ class Rendered:
     problems: Collection[str] = ()
 
 
-def render(path: Path, flags: Flags, options: RunOptions) -> Rendered:
-    preflight = check(path, flags, needs_host=True, retry=options.retry)
+def render(target: Target, flags: Flags, options: RunOptions) -> Rendered:
+    preflight = check(target, flags, needs_host=True, retry=options.retry)
     experiment, store, host = preflight.experiment, preflight.store, preflight.host
     assert host
     inputs = experiment.inputs.items()
@@ -34,9 +33,9 @@ def render(path: Path, flags: Flags, options: RunOptions) -> Rendered:
         store.lock(f"the host {host.client.url}"),
         closing(Runner(host, store, local, replace(options, commit=experiment.commit()))) as runner,
     ):
-        store.remember_host_inputs(experiment.name, {n: preflight.sha256[n] for n, file in inputs if not file.local})
+        preflight.remember()
         try:
-            runner.resume([cell for group in preflight.groups for cell in group])
+            runner.resume(preflight.cells)
             plan = host.client.patiently(lambda: preflight.make_plan(options.retry))
             log.info("%s", plan)
             runner.run(preflight.groups, plan.disowned)

@@ -72,12 +72,13 @@ def report(rendered: Rendered) -> Results:
     store, name = rendered.preflight.store, rendered.preflight.experiment.name
     with store.lock(f"the report of {name}"):
         remove_scratch(store.experiment_folder(name) / "clips")
+        rendered.preflight.remember()
         log.info("Labelling and measuring")
         return finish(gather(rendered), Measurements(store))
 
 
 def report_stored(preflight: Preflight) -> Results:
-    if not any(preflight.store.renders(cell.key) for group in preflight.groups for cell in group):
+    if not any(preflight.store.renders(cell.key) for cell in preflight.cells):
         raise BadInput(
             f"{preflight.experiment.folder}: the store {preflight.store.root} holds no render of these workflows. "
             "Render them with `screentest run`, or pass the right --store."

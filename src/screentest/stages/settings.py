@@ -57,9 +57,11 @@ class Flags:
     immich_url: str | None = None
     use_settings: bool = True
     """False for the demo, whose host must not be sent another's credentials."""
+    kept_elsewhere: frozenset[str] = frozenset()
 
     def open_store(self) -> Store:
-        return Store(self.store or Path(_read_file().get("store") or ".screentest").expanduser())
+        root = self.store or Path(_read_file().get("store") or ".screentest").expanduser()
+        return Store(root, self.kept_elsewhere)
 
     def immich(self) -> Server | None:
         """None if archiving is off. A setting that is there but empty turns it on, so that it is complained of."""

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -58,6 +58,11 @@ def link_or_copy(source: Path, target: Path) -> None:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def id_of(checksums: Iterable[str]) -> str:
+    """One name for the contents of several files."""
+    return hashlib.sha256(" ".join(checksums).encode()).hexdigest()[:32]
 
 
 def safe_name(text: str) -> str:

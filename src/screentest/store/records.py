@@ -1,11 +1,19 @@
 """What the store keeps. Field names carry their units; a figure that is missing is None, beside its reason."""
 
-from datetime import datetime
-from typing import Any, Literal
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
+
+from screentest.store.files import id_of
 
 FORMAT = 1
+# Records also come from the results branch, and must not be able to name a place outside the store.
+PathPart = Annotated[str, Field(pattern=r"^([^./\\][^/\\]*)?$")]
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
 
 
 class Record(BaseModel):
@@ -77,7 +85,7 @@ class HostFile(Record):
 class OutputFile(Record):
     on_host: HostFile
     saver: int
-    name: str = ""
+    name: PathPart = ""
     sha256: str = ""
     size_bytes: int = 0
     role: Literal["clip", "audio", "extra"] = "extra"
@@ -98,8 +106,8 @@ State = Literal["submitted", "rendered", "done", "out_of_memory", "failed", "aba
 class Render(Versioned):
     """One attempt at one key. A key can hold several, and a finished one never changes."""
 
-    key: str
-    prompt_id: str
+    key: PathPart
+    prompt_id: PathPart
     experiment: str
     scene: str
     arm: str
@@ -119,6 +127,11 @@ class Render(Versioned):
     vram: Vram | None = None
     vram_absent: str | None = None
     text: JobText = JobText()
+
+    @property
+    def content_id(self) -> str:
+        """That of its clip, by which measurements are kept."""
+        return id_of(file.sha256 for role in ("clip", "audio") for file in self.files if file.role == role)
 
 
 class ArchivedFile(Record):
@@ -151,3 +164,50 @@ class HostInputs(Versioned):
     """Checksums of the input files that live on the host, so that keys can be computed offline."""
 
     sha256: dict[str, str] = {}
+
+
+class Keys(Versioned):
+    """Every key that an experiment has planned, so that its records can be picked out from all the others."""
+
+    keys: list[PathPart] = []
+
+
+class Source(Versioned):
+    """The copy of an experiment's files that its branch last planned. It outlives the branch."""
+
+    name: str
+    branch: str
+    commit: str
+    snapshot: PathPart
+    is_new: bool
+    """False for a change to an experiment that main had already."""
+    at: datetime = Field(default_factory=now)
+
+
+StageName = Literal["preflight", "plan", "render", "compare", "archive", "review"]
+
+
+class Stage(Versioned):
+    """How the last run of one stage ended for a branch."""
+
+    branch: str
+    stage: StageName
+    commit: str | None = None
+    problems: list[str] = []
+    experiments: dict[str, list[str]] = {}
+    """Each with the problems that are its own."""
+    build_url: str | None = None
+    at: datetime = Field(default_factory=now)
+
+
+class Summary(Versioned):
+    """A report in brief, for the register."""
+
+    name: str
+    hypothesis: str
+    as_of: datetime | None
+    """The time of the newest thing that the report knew of."""
+    verdict: Literal["confirmed", "refuted", "mixed", "undecided"] | None = None
+    figures: list[str] = []
+    gpu_s: float = 0
+    album_url: str | None = None

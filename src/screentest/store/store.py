@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -12,15 +12,19 @@ from filelock import FileLock, Timeout
 
 from screentest.errors import BadInput
 from screentest.store.files import safe_name, write_text
-from screentest.store.records import FORMAT, Archive, HostInputs, Render, Versioned
+from screentest.store.records import FORMAT, Archive, HostInputs, Keys, Render, Source, Stage, StageName, Versioned
 
 log = logging.getLogger(__name__)
 R = TypeVar("R", bound=Versioned)
 
 
 def read_record(path: Path, kind: type[R]) -> R:
+    return parse_record(path.read_bytes(), kind, path)
+
+
+def parse_record(content: bytes, kind: type[R], path: Path | str) -> R:
     try:
-        data = json.loads(path.read_bytes())
+        data = json.loads(content)
         if data["format"] > FORMAT:
             raise BadInput(
                 f"{path}: written in format {data['format']}, and this screentest reads up to {FORMAT}. "
@@ -31,16 +35,29 @@ def read_record(path: Path, kind: type[R]) -> R:
         raise BadInput(f"{path}: this record is damaged. Restore it, or move it out of the store.") from error
 
 
+def record_text(record: Versioned) -> str:
+    return json.dumps(record.model_dump(mode="json"), indent=1, allow_nan=False) + "\n"
+
+
 def write_record(path: Path, record: Versioned) -> None:
-    write_text(path, json.dumps(record.model_dump(mode="json"), indent=1, allow_nan=False) + "\n")
+    write_text(path, record_text(record))
+
+
+def experiment_path(name: str) -> str:
+    return f"experiments/{safe_name(name)}"
+
+
+def stage_path(branch: str, stage: StageName) -> str:
+    return f"branches/{safe_name(branch)}/{stage}.json"
 
 
 class Store:
-    def __init__(self, root: Path) -> None:
-        self.root = root.resolve()
+    def __init__(self, root: Path, kept_elsewhere: Collection[str] = ()) -> None:
+        """`kept_elsewhere` are the prompt ids of renders that count as finished without their files being here."""
+        self.root, self.kept_elsewhere = root.resolve(), kept_elsewhere
 
     def experiment_folder(self, name: str) -> Path:
-        return self.root / "experiments" / safe_name(name)
+        return self.root / experiment_path(name)
 
     def render_folder(self, render: Render) -> Path:
         return self.root / "renders" / render.key / render.prompt_id
@@ -65,6 +82,31 @@ class Store:
     def has_files(self, render: Render) -> bool:
         paths = ((self.render_folder(render) / file.name, file.size_bytes) for file in render.files)
         return all(path.is_file() and path.stat().st_size == size for path, size in paths)
+
+    def is_kept(self, render: Render) -> bool:
+        return render.prompt_id in self.kept_elsewhere or self.has_files(render)
+
+    def keys(self, experiment: str) -> list[str]:
+        path = self.experiment_folder(experiment) / "keys.json"
+        return read_record(path, Keys).keys if path.exists() else []
+
+    def remember_keys(self, experiment: str, keys: Iterable[str]) -> None:
+        every = sorted({*self.keys(experiment), *keys})
+        write_record(self.experiment_folder(experiment) / "keys.json", Keys(keys=every))
+
+    def source(self, experiment: str) -> Source | None:
+        path = self.experiment_folder(experiment) / "source.json"
+        return read_record(path, Source) if path.exists() else None
+
+    def source_folder(self, source: Source) -> Path:
+        return self.experiment_folder(source.name) / "sources" / source.snapshot
+
+    def stage(self, branch: str, stage: StageName) -> Stage | None:
+        path = self.root / stage_path(branch, stage)
+        return read_record(path, Stage) if path.exists() else None
+
+    def save_stage(self, stage: Stage) -> None:
+        write_record(self.root / stage_path(stage.branch, stage.stage), stage)
 
     def host_inputs(self, experiment: str) -> dict[str, str]:
         path = self.experiment_folder(experiment) / "host-inputs.json"

@@ -1,0 +1,110 @@
+"""The commands that read and write the lab's shared results."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from screentest.cli import options
+from screentest.cli.output import complain, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from screentest.stages.lab import Lab
+
+app = typer.Typer(no_args_is_help=True, help="Share records, reports and votes through git.", rich_markup_mode=None)
+Asked = Annotated[str | None, typer.Argument(metavar="[EXPERIMENT]", help="Its name or folder. Default: all.")]
+
+
+def _lab(store: Path | None, repository: str | None) -> "Lab":
+    from screentest.stages.lab import open_lab
+    from screentest.stages.settings import Flags
+
+    return open_lab(Flags(store).open_store(), repository)
+
+
+@app.command()
+def pull(
+    experiment: Asked = None,
+    clips: Annotated[bool, typer.Option(help="Fetch the clips, from the host or else from Immich.")] = True,
+    host: options.HostUrl = None,
+    headers: options.Headers = None,
+    ca_file: options.CaFile = None,
+    immich_url: options.ImmichUrl = None,
+    store: options.StorePath = None,
+    repository: options.RepositoryUrl = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Bring an experiment, clips included, into your own store."""
+    from dataclasses import asdict
+
+    from screentest.stages.settings import Flags
+    from screentest.stages.share import pull
+
+    flags = Flags(store, host, headers or (), ca_file, archive=None, immich_url=immich_url)
+    pulled = pull(_lab(store, repository), experiment, flags, clips)
+    problems = [problem for one in pulled for problem in one.problems]
+    if as_json:
+        print_json({"experiments": [asdict(one) for one in pulled], "errors": problems})
+    else:
+        lines = [f"{p.experiment}: {p.clips} clips." + (f" Report: {p.report}" if p.report else "") for p in pulled]
+        say(*lines or ["There are no results yet."])
+    complain("error", problems)
+    raise typer.Exit(3 if problems else 0)
+
+
+@app.command()
+def push(
+    experiment: Asked = None,
+    store: options.StorePath = None,
+    repository: options.RepositoryUrl = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Send your store's records, reports and votes to the results branch."""
+    from screentest.stages.share import push
+
+    paths = push(_lab(store, repository), experiment)
+    if as_json:
+        print_json({"files": len(paths)})
+    else:
+        say(f"Sent {len(paths)} files." if paths else "The results branch has all of it already.")
+
+
+def register(
+    push: Annotated[bool, typer.Option("--push", help="Commit it to main on the remote, not here.")] = False,
+    store: options.StorePath = None,
+    repository: options.RepositoryUrl = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Rewrite EXPERIMENT_REGISTER.md from the branches and their results."""
+    from dataclasses import asdict
+
+    from screentest.stages.register import push_register, write_register
+
+    rows, changed = (push_register if push else write_register)(_lab(store, repository))
+    if as_json:
+        print_json({"experiments": [asdict(row) for row in rows], "changed": changed})
+    else:
+        say(f"EXPERIMENT_REGISTER.md lists {len(rows)} experiments{'' if changed else ', as it did'}.")
+
+
+def status(
+    store: options.StorePath = None, repository: options.RepositoryUrl = None, as_json: options.AsJson = False
+) -> None:
+    """Show what is done, running and stuck."""
+    from dataclasses import asdict
+
+    from screentest.git.locks import read_locks
+    from screentest.report.tables import Table
+    from screentest.stages.register import current_rows
+
+    lab = _lab(store, repository)
+    rows, locks = current_rows(lab), read_locks(lab.mirror)
+    gpus = [{"name": k.name, "url": k.url, "claimed_at": k.claimed_at and k.claimed_at.isoformat()} for k in locks]
+    if as_json:
+        print_json({"experiments": [asdict(row) for row in rows], "gpus": gpus})
+        return
+    print_table(Table(["Experiment", "Branch", "State"], [[row.name, row.branch, row.state_text] for row in rows]))
+    say(*["No experiments yet."] * (not rows))
+    for lock in locks:
+        held = lock.claimed_at and f"held since {lock.claimed_at:%F %R %z}: {' '.join(lock.claim_message.split()[-1:])}"
+        say(f"GPU {lock.name} is {held or 'free'}")

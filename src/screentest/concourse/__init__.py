@@ -1,0 +1,1 @@
+"""The Concourse side: the lint of pipelines, the resource protocol, and `fly`."""

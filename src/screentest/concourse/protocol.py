@@ -1,0 +1,73 @@
+"""Concourse's resource protocol: one JSON request on stdin, one JSON reply on stdout, and nothing else there."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from screentest.errors import BadInput
+
+Version = dict[str, str]
+
+
+class _Given(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+
+class Source(_Given):
+    kind: Literal["branches", "results", "gpus", "immich"]
+    repository: str = Field(min_length=1, repr=False)
+    private_key: str | None = Field(default=None, repr=False)
+    main_branch: str = "main"
+    pattern: str = ".*"
+    branch: str | None = None
+    url: str | None = None
+    public_url: str | None = None
+    api_key: str | None = Field(default=None, repr=False)
+    comfyui_header: str | None = Field(default=None, repr=False)
+
+
+class Params(_Given):
+    preflight: bool = False
+    acquire: list[str] = []
+    release: bool = False
+    store: str | None = None
+    branch: str | None = None
+    errored: Literal["preflight", "archive"] | None = None
+
+
+class Request(BaseModel):
+    source: Source
+    params: Params | None = None
+    version: Version | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    version: Version
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+
+def _request(text: bytes) -> Request:
+    try:
+        return Request.model_validate_json(text)
+    except ValidationError as error:  # whose own text would repeat the values
+        places = ((".".join(map(str, each["loc"])) or "the request", each["msg"]) for each in error.errors())
+        raise BadInput(*(f"{place}: {problem}." for place, problem in places)) from None
+
+
+def serve(answer: Callable[[Request], Reply | list[Version]]) -> None:
+    with os.fdopen(os.dup(1), "w") as stdout:
+        os.dup2(2, 1)  # for child processes and libraries too
+        reply = answer(_request(sys.stdin.buffer.read()))
+        document: Any = reply
+        if isinstance(reply, Reply):
+            document = {
+                "version": reply.version,
+                "metadata": [{"name": k, "value": v} for k, v in reply.metadata.items()],
+            }
+        json.dump(document, stdout)

@@ -1,0 +1,201 @@
+"""Git's plumbing. Nothing here touches a work tree, and many objects are read by one process."""
+
+import os
+import random
+import re
+import shlex
+import subprocess
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from screentest.errors import BadInput, ServiceFailed
+
+FETCHED = "refs/remotes/origin/"
+_NETWORK_TIMEOUT_S = 600
+_PUSH_PATIENCE_S = 600
+_LOST_RACE = re.compile(r"fetch first|non-fast-forward|cannot lock|failed to (lock|update ref)|incorrect old|stale")
+_IDENTITY = {"user.name": "screentest", "user.email": "screentest@localhost"}
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
+class GitFailed(ServiceFailed):
+    pass
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str = field(repr=False)
+    private_key: str = field(default="", repr=False)
+
+    def __str__(self) -> str:
+        return without_credentials(self.url)
+
+    @contextmanager
+    def environment(self) -> Iterator[dict[str, str]]:
+        """The key is on disk only while git runs, and never in the store."""
+        if not self.private_key.strip():
+            yield {}
+            return
+        with TemporaryDirectory() as folder:
+            key = Path(folder) / "key"
+            key.touch(0o600)
+            key.write_text(self.private_key.replace("\r\n", "\n").strip() + "\n")
+            options = ("IdentitiesOnly=yes", "BatchMode=yes", "StrictHostKeyChecking=accept-new")
+            ssh = ["ssh", "-i", str(key), *(f"-o{option}" for option in options)]
+            yield {"GIT_SSH_COMMAND": shlex.join(ssh), "GIT_TERMINAL_PROMPT": "0"}
+
+
+class Repository:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def run(
+        self, *arguments: str, stdin: str | bytes = b"", env: Mapping[str, str] = {}, timeout_s: float | None = None
+    ) -> bytes:
+        # A hook that calls us has these set for its own repository.
+        inherited = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
+        try:
+            done = subprocess.run(
+                ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(self.folder), *arguments],
+                input=os.fsencode(stdin),
+                capture_output=True,
+                env={**inherited, "LC_ALL": "C", **env},
+                timeout=timeout_s,
+            )
+        except FileNotFoundError:
+            raise GitFailed("git is not on the PATH. Install it.") from None
+        except subprocess.TimeoutExpired:
+            raise GitFailed(f"git {arguments[0]} did not end in {timeout_s} s.") from None
+        if done.returncode:
+            said = " ".join(done.stderr.decode(errors="replace").split())
+            raise GitFailed(without_credentials(f"git {arguments[0]} failed: {said}"))
+        return done.stdout
+
+    def text(self, *arguments: str, stdin: str | bytes = b"", env: Mapping[str, str] = {}) -> str:
+        return os.fsdecode(self.run(*arguments, stdin=stdin, env=env)).rstrip("\n")
+
+    def ask(self, *arguments: str) -> str | None:
+        """None where git says no."""
+        try:
+            return self.text(*arguments)
+        except GitFailed:
+            return None
+
+    def commit_of(self, *names: str) -> str | None:
+        """That of the first name that has one."""
+        return next(filter(None, (self.ask("rev-parse", "--verify", "-q", f"{n}^{{commit}}") for n in names)), None)
+
+    def files(self, commit: str | None, *paths: str) -> dict[str, str]:
+        """The blob of each plain file, by path."""
+        listing = self.text("ls-tree", "-rz", "--full-tree", commit, "--", *paths) if commit else ""
+        entries = (entry.partition("\t") for entry in listing.split("\0") if entry.startswith("100"))
+        return {path: facts.split()[2] for facts, _, path in entries}
+
+    def read(self, names: Iterable[str]) -> dict[str, bytes]:
+        """The bytes of each object that exists, named by id or as COMMIT:PATH."""
+        asked = [name for name in dict.fromkeys(names) if "\n" not in name]
+        stream = self.run("cat-file", "--batch", stdin="".join(f"{name}\n" for name in asked)) if asked else b""
+        found, at = {}, 0
+        for name in asked:
+            end = stream.index(b"\n", at)
+            size, at = stream[at:end].rpartition(b" ")[2], end + 1
+            if size.isdigit():
+                found[name], at = stream[at : at + int(size)], at + int(size) + 1
+        return found
+
+    def add_blobs(self, paths: Iterable[Path]) -> list[str]:
+        lines = "".join(f"{path.absolute()}\n" for path in paths)
+        return self.text("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=lines).split()
+
+    def add_blob(self, content: bytes) -> str:
+        return self.text("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
+
+    def commit(self, parent: str | None, blobs: Mapping[str, str], message: str) -> str:
+        """`parent` with these files added or replaced, or removed where the blob is empty."""
+        with TemporaryDirectory() as folder:
+            env = {"GIT_INDEX_FILE": str(Path(folder) / "index")}
+            self.run("read-tree", parent or "--empty", env=env)
+            gone = "0 " + "0" * len(parent or "")
+            entries = "".join(f"{'100644 ' + blob if blob else gone}\t{path}\0" for path, blob in blobs.items())
+            self.run("update-index", "-z", "--index-info", stdin=entries, env=env)
+            tree = self.text("write-tree", env=env)
+        identity = (
+            [] if self.ask("config", "user.email") else [w for k, v in _IDENTITY.items() for w in ("-c", f"{k}={v}")]
+        )
+        parents = ["-p", parent] if parent else []
+        return self.text(*identity, "commit-tree", "--no-gpg-sign", *parents, tree, stdin=message)
+
+
+def checkout_around(folder: Path) -> Repository:
+    if not (top := Repository(folder).ask("rev-parse", "--show-toplevel")):
+        raise BadInput(f"{folder.resolve()} is not in a git checkout. Run this in the lab's repository.")
+    return Repository(Path(top))
+
+
+class Mirror(Repository):
+    """A bare repository of our own that follows a remote. It is a cache, and may be deleted at any time."""
+
+    def __init__(self, folder: Path, remote: Remote) -> None:
+        super().__init__(folder)
+        self.remote = remote
+        if not (folder / "objects").is_dir():
+            folder.mkdir(parents=True, exist_ok=True)
+            self.run("init", "-q", "--bare", "--template=")
+
+    def _reach(self, command: str, options: Iterable[str], *refs: str) -> str:
+        with self.remote.environment() as env:
+            words = command, *options, "--", self.remote.url, *refs
+            return os.fsdecode(self.run(*words, env=env, timeout_s=_NETWORK_TIMEOUT_S))
+
+    def heads(self) -> dict[str, str]:
+        """The remote's branches at this moment, with their commits."""
+        lines = (line.split("\t") for line in self._reach("ls-remote", ["--heads"]).split("\n") if line)
+        return {name.removeprefix("refs/heads/"): commit for commit, name in lines}
+
+    def fetch_all(self, but: Collection[str], *options: str) -> dict[str, str]:
+        """The commit of each branch."""
+        refspecs = f"+refs/heads/*:{FETCHED}*", *(f"^refs/heads/{name}" for name in but)
+        self._reach("fetch", ["-q", "--no-tags", "--prune", *options], *refspecs)
+        lines = self.text("for-each-ref", "--format=%(refname:lstrip=3) %(objectname)", FETCHED).split("\n")
+        return {name: commit for name, _, commit in (line.partition(" ") for line in lines if line) if name not in but}
+
+    def fetch(self, branch: str, *options: str) -> str | None:
+        """The branch's commit, or None if the remote has no such branch."""
+        try:
+            self._reach("fetch", ["-q", "--no-tags", *options], f"+refs/heads/{branch}:{FETCHED}{branch}")
+        except GitFailed as error:
+            if "couldn't find remote ref" in str(error):
+                return None
+            raise
+        return self.commit_of(FETCHED + branch)
+
+    def check_push(self, branch: str) -> None:
+        """Servers refuse a read-only key before any object is sent, so a dry run tells."""
+        self._reach("push", ["-q", "--dry-run", "--force"], f"{self.commit(None, {}, 'probe')}:refs/heads/{branch}")
+
+    def amend(
+        self, branch: str, change: Callable[[str | None], Mapping[str, str]], message: str, *fetch_options: str
+    ) -> Mapping[str, str]:
+        """Push the blobs that `change` gives for the branch's newest commit, asking again if another pushed first."""
+        deadline, pause_s = time.monotonic() + _PUSH_PATIENCE_S, 3.0
+        while True:
+            parent = self.fetch(branch, *fetch_options)
+            if not (blobs := change(parent)):
+                return blobs
+            try:
+                self._reach("push", ["-q"], f"{self.commit(parent, blobs, message)}:refs/heads/{branch}")
+            except GitFailed as error:
+                was_outrun = _LOST_RACE.search(str(error)) or self.heads().get(branch) != parent
+                if not was_outrun or time.monotonic() > deadline:
+                    raise
+                time.sleep(random.uniform(0, pause_s))
+                pause_s = min(pause_s * 2, 12)
+            else:
+                return blobs

@@ -1,0 +1,154 @@
+"""Where every experiment stands, read from the branches and their results."""
+
+import codecs
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from screentest.errors import BadInput
+from screentest.experiment.front_matter import parse_experiment_md, title_of
+from screentest.experiment.limits import decode_text
+from screentest.git.branches import NOT_ALLOWED, Found, experiments_on, is_allowed
+from screentest.git.repository import checkout_around
+from screentest.git.results import RESULTS_BRANCH, ResultsBranch
+from screentest.report.prose import hypothesis_of
+from screentest.report.register import FILE, Numbers, Row, give_numbers, in_order, numbers_in, rewritten
+from screentest.stages.lab import Lab
+from screentest.store.files import atomically
+from screentest.store.records import Source, Stage, Summary
+from screentest.store.store import experiment_path
+
+_MAX_REASON = 400
+
+
+def _hypothesis(page: bytes) -> str:
+    with suppress(BadInput):  # the plan says what is wrong with it
+        settings, prose = parse_experiment_md(decode_text(page, ""), "")
+        return hypothesis_of(title_of(settings, prose), prose)
+    return ""
+
+
+def _last_run(stages: Mapping[str, Stage]) -> list[Stage]:
+    """Its stages in their order. Word from an earlier run is left out."""
+    starts = [stages[name] for name in ("preflight", "plan") if name in stages]
+    run = sorted(starts, key=lambda stage: stage.at)[-1:]
+    if run and (render := stages.get("render")) and render.at >= run[0].at:
+        run += [render, *(s for name in ("compare", "archive") if (s := stages.get(name)) and s.at >= render.at)]
+    return run
+
+
+def _set_state(row: Row, run: list[Stage], tip: str | None, summary: Summary | None) -> None:
+    """`tip` is the commit of a branch that still has the experiment as its own."""
+    for stage in run:
+        row.links |= {"build": stage.build_url} if stage.build_url else {}
+    if tip and not is_allowed(row.branch):
+        row.state, row.stage, row.reason = "blocked", "listing", NOT_ALLOWED
+        return
+    if tip and run and run[0].commit not in (None, tip):
+        return
+    for stage in run:
+        if problems := stage.experiments.get(row.name) or stage.problems:
+            more = f" (and {len(problems) - 1} more)" * (len(problems) > 1)
+            row.state, row.stage, row.reason = "blocked", stage.stage, problems[0][:_MAX_REASON] + more
+            row.links |= {"build": stage.build_url} if stage.build_url else {}
+            return
+    if summary and (not run or len(run) > 2 or not tip):
+        row.state = summary.verdict or "rendered"
+    elif len(run) > 1:
+        row.state = "rendered"
+    elif not tip:
+        row.state, row.stage, row.reason = "blocked", "render", "its branch is gone"
+
+
+class _Reading:
+    """The remote at one moment."""
+
+    def __init__(self, lab: Lab) -> None:
+        self.survey = survey = lab.survey()
+        results = ResultsBranch(lab.mirror, lab.store).fetch()
+        self._main_branch = lab.main_branch
+        self._own = {(branch, found.name): found for branch, each in survey.own.items() for found in each}
+        self._on_main = {found.name: found for found in experiments_on(lab.mirror, lab.main_branch, survey.main)}
+        self._history = set(lab.mirror.text("rev-list", survey.main).split())
+        self._pages = lab.mirror.read(found.page_blob for found in (*self._own.values(), *self._on_main.values()))
+        self._sources = {each.name: each for each in results.records(r"experiments/[^/]+/source\.json", Source)}
+        self._summaries = {each.name: each for each in results.records(r"experiments/[^/]+/summary\.json", Summary)}
+        self._votes = Counter(
+            path.partition("/votes/")[0] for path in results.files if path.split("/")[2:3] == ["votes"]
+        )
+        self._stages: dict[str, dict[str, Stage]] = {}
+        for stage in results.records(r"branches/.*", Stage):
+            self._stages.setdefault(stage.branch, {})[stage.stage] = stage
+
+    def _row(self, branch: str, name: str) -> Row:
+        own, source = self._own.get((branch, name)), self._sources.get(name)
+        is_its_source = source is None or source.branch == branch
+        summary = self._summaries.get(name) if is_its_source else None
+        row, page = Row(branch, name), own or self._on_main.get(name)
+        row.hypothesis = summary.hypothesis if summary and not own else self._hypothesis(page)
+        if summary:
+            row.figures, row.gpu_s, row.votes = summary.figures, summary.gpu_s, self._votes[experiment_path(name)]
+            # From main's page on a forge, this leads to the same path on another branch.
+            row.links["report"] = f"../{RESULTS_BRANCH}/{quote(experiment_path(name))}/report.md"
+            row.links |= {"album": summary.album_url} if summary.album_url else {}
+        run = _last_run(self._stages.get(branch, {}))
+        _set_state(row, run, self.survey.tips[branch] if own else None, summary)
+        was_brought = name in self._on_main and not (source and is_its_source and not source.is_new)
+        if not own and (was_brought or (source and is_its_source and source.commit in self._history)):
+            row.state, row.stage, row.reason = "merged", None, summary.verdict if summary else "no results"
+        return row
+
+    def _hypothesis(self, found: Found | None) -> str:
+        return _hypothesis(self._pages[found.page_blob]) if found else ""
+
+    def rows(self, numbers: Numbers) -> list[Row]:
+        keys = {*self._own, *((source.branch, name) for name, source in self._sources.items())}
+        keys |= {(branch, name) for branch, name in numbers if name in self._on_main or name in self._summaries}
+        keys |= {(self._main_branch, name) for name in {*self._on_main, *self._summaries} - {name for _, name in keys}}
+        return [self._row(*key) for key in sorted(keys)]
+
+    def register(self, content: bytes) -> tuple[list[Row], bytes]:
+        """People's prose comes back byte for byte, whatever its encoding."""
+        is_wide = content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        codec = ("utf-16", "replace") if is_wide else ("utf-8", "surrogateescape")
+        numbers = numbers_in(text := content.decode(*codec))
+        give_numbers(rows := self.rows(numbers), numbers)
+        rows = in_order(rows)
+        return rows, rewritten(text, rows, numbers).encode(*codec)
+
+
+def _on_main(lab: Lab, commit: str | None) -> bytes:
+    return lab.mirror.read([f"{commit}:{FILE}"]).get(f"{commit}:{FILE}", b"")
+
+
+def current_rows(lab: Lab) -> list[Row]:
+    reading = _Reading(lab)
+    numbers = numbers_in(_on_main(lab, reading.survey.main).decode(errors="replace"))
+    rows = reading.rows(numbers)
+    for row in rows:
+        row.number = numbers.get((row.branch, row.name))
+    return in_order(rows)
+
+
+def write_register(lab: Lab) -> tuple[list[Row], bool]:
+    """In the checkout. Returns its rows, and whether it changed."""
+    path = checkout_around(Path()).folder / FILE
+    before = path.read_bytes() if path.exists() else b""
+    rows, after = _Reading(lab).register(before)
+    if after != before:
+        with atomically(path) as scratch:
+            scratch.write_bytes(after)
+    return rows, after != before
+
+
+def push_register(lab: Lab) -> tuple[list[Row], bool]:
+    reading = _Reading(lab)
+    rows: list[Row] = []
+
+    def change(commit: str | None) -> dict[str, str]:
+        rows[:], after = reading.register(before := _on_main(lab, commit))
+        return {FILE: lab.mirror.add_blob(after)} if after != before else {}
+
+    return rows, bool(lab.mirror.amend(lab.main_branch, change, "Update the experiment register"))

@@ -1,0 +1,181 @@
+"""A lab's repository, and single steps of the shipped pipelines in the folders that Concourse would give them.
+
+The tests spell out which step follows which: nothing here runs a pipeline.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from itertools import count
+from pathlib import Path
+
+import yaml
+
+from tests.support.commands import ROOT, Outcome
+
+AUTHOR = ["-c", "user.name=lab", "-c", "user.email=lab@localhost", "-c", "commit.gpgsign=false"]
+
+
+def git(folder, *arguments):
+    return subprocess.check_output(["git", *AUTHOR, *map(str, arguments)], cwd=folder, text=True).strip()
+
+
+def _steps(value):
+    if isinstance(value, dict):
+        yield value
+    for child in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _steps(child)
+
+
+class Forge:
+    def __init__(self, folder, lab):
+        """The lab's folder becomes a checkout."""
+        self.lab, self.remote, self._folder, self._numbers = lab, folder / "remote.git", folder, count()
+        git(folder, "init", "-q", "--bare", "-b", "main", self.remote)
+        git(self.remote, "config", "uploadpack.allowFilter", "true")
+        git(lab.folder, "init", "-q", "-b", "main")
+        git(lab.folder, "remote", "add", "origin", self.remote)
+        lab.write(".gitignore", ".screentest\n")
+        self.push()
+        self.vars = {
+            **yaml.safe_load((ROOT / "pipelines/vars.yml").read_text()),
+            "repository": self.remote.as_uri(),
+            "git_private_key": "a key that file:// does not ask for",
+            "immich_api_key": "unused",
+        }
+
+    def git(self, *arguments):
+        return git(self.lab.folder, *arguments)
+
+    def branch(self, name, start="main"):
+        self.git("checkout", "-q", "-B", name, start)
+
+    def push(self):
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", "Work")
+        self.git("push", "-qf", "origin", "HEAD")
+
+    def show(self, name):
+        return git(self.remote, "show", name)
+
+    def results(self):
+        return git(self.remote, "-c", "core.quotePath=false", "ls-tree", "-r", "--name-only", "results").splitlines()
+
+    def folder(self):
+        (folder := self._folder / f"build-{next(self._numbers)}").mkdir()
+        return folder
+
+    def build(self, branch=None):
+        return Build(self, branch)
+
+
+class Build:
+    """Of the branch's instance or, without one, of the base pipeline."""
+
+    def __init__(self, forge, branch):
+        self.forge, self.branch, self.artifacts = forge, branch, {}
+        file = "branch-pipeline-template.yml" if branch else "pipelines/base.yml"
+        self._pipeline = yaml.safe_load((ROOT / file).read_text())
+
+    def _filled(self, fields):
+        known = {**self.forge.vars, "branch": self.branch}
+        return {
+            name: known[var[1]] if (var := re.fullmatch(r"\(\((\w+)\)\)", str(value))) else value
+            for name, value in fields.items()
+        }
+
+    def _step(self, kind, name):
+        return next(step for step in _steps(self._pipeline["jobs"]) if step.get(kind) == name)
+
+    def _mounted(self, names):
+        folder = self.forge.folder()
+        for name in names:
+            subprocess.check_call(["cp", "-a", self.artifacts[name], folder / name])
+        return folder
+
+    def clone(self, name, branch):
+        """As the git resource leaves it: one branch, detached, with main beside it."""
+        folder = self.artifacts[name] = self.forge.folder() / name
+        git(folder.parent, "clone", "-q", "--single-branch", "-b", branch, self.forge.remote, folder)
+        git(folder, "checkout", "-q", "--detach")
+        git(folder, "fetch", "-q", "origin", "main:main")
+
+    def lock(self, url):
+        self.artifacts["gpu"] = self.forge.folder()
+        (self.artifacts["gpu"] / "metadata").write_text(f"{url}\n")
+
+    def task(self, name, status=0, background=False):
+        step = self._step("task", name)
+        task = yaml.safe_load((ROOT / step["file"].removeprefix("main/")).read_text())
+        assert task["run"]["path"] == "screentest"
+        folder = self._mounted(each["name"] for each in task.get("inputs", []))
+        for each in task.get("outputs", []):
+            self.artifacts[each["name"]] = folder / each["name"]
+            self.artifacts[each["name"]].mkdir(exist_ok=True)
+        options = {"env": self._filled(step.get("params", {})), "cwd": folder}
+        if background:
+            return self.forge.lab.start(*task["run"]["args"], **options)
+        return self.forge.lab(*task["run"]["args"], status=status, **options)
+
+    def call(self, executable, resource, *arguments, status=0, **request):
+        source = next(each["source"] for each in self._pipeline["resources"] if each["name"] == resource)
+        env = {
+            **os.environ,
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "TMPDIR": str(self.forge.remote.parent),
+            "BUILD_URL": f"http://ci.invalid/builds/{id(self)}",
+        }
+        done = subprocess.run(
+            [ROOT / "deploy/resource" / executable, *arguments],
+            input=json.dumps({"source": self._filled(source), **request}),
+            capture_output=True,
+            text=True,
+            env=env,
+            cwd="/",
+        )
+        return Outcome(done.stdout, done.stderr).expect(done.returncode, status)
+
+    def check(self, resource, version=None, status=0):
+        return self.call("check", resource, status=status, **({"version": version} if version else {}))
+
+    def get(self, resource, version):
+        self.artifacts[resource] = self.forge.folder()
+        return self.call("in", resource, self.artifacts[resource], version=version)
+
+    def _put(self, step, status):
+        request = {"params": self._filled(step["params"])} if "params" in step else {}
+        return self.call(
+            "out", step.get("resource", step["put"]), self._mounted(step["inputs"]), status=status, **request
+        )
+
+    def put(self, name, status=0):
+        return self._put(self._step("put", name), status)
+
+    def acquire(self, *names):
+        version = self._put({**self._step("put", "gpu"), "params": {"acquire": names}}, 0).json["version"]
+        self.get("gpu", version)
+        return (self.artifacts["gpu"] / "metadata").read_text()
+
+    def put_errored(self, name):
+        return self._put(self._step("put", name)["on_error"], 0)
+
+    def publish(self):
+        return self._put(self._step("task", "plan")["ensure"], 0)
+
+    def plan(self, status=0):
+        """Returns the values of the `across` that takes the lock."""
+        self.clone("experiment", self.branch)
+        self.said = self.task("plan", status)
+        self.publish()
+        return None if status else json.loads((self.artifacts["plan"] / "locks.json").read_text())
+
+    def render(self, url, status=0):
+        self.lock(url)
+        self.said = self.task("render", status)
+        self.publish()
+
+    def compare(self, status=0):
+        self.said = self.task("compare", status)
+        self.publish()

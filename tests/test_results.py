@@ -1,0 +1,124 @@
+"""The results branch and the register."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from screentest.git.repository import Mirror, Remote
+from screentest.git.results import ResultsBranch
+from screentest.report.register import Row, give_numbers, numbers_in, rewritten
+from screentest.store.records import Stage
+from screentest.store.store import Store
+from tests.support.forge import git
+from tests.support.graphs import patched, scene
+
+REGISTER = "EXPERIMENT_REGISTER.md"
+
+
+def test_fifty_stores_pushing_at_once_lose_nothing(forge, tmp_path):
+    def push(number):
+        store = Store(tmp_path / f"store-{number}")
+        store.save_stage(Stage(branch=f"b{number}", stage="render"))
+        ResultsBranch(Mirror(store.root / "mirror.git", Remote(forge.remote.as_uri())), store).push()
+
+    with ThreadPoolExecutor(50) as pool:
+        list(pool.map(push, range(50)))
+    assert set(forge.results()) == {"screentest.json", *(f"branches/b{n}/render.json" for n in range(50))}
+
+
+def test_an_older_store_undoes_nothing(forge, lab, host):
+    lab.experiment("seeds: 1", baseline=scene(), sparse=patched())
+    lab("run", "trial", "--host", host.url)
+    lab("results", "push", "trial")
+    assert lab("results", "push", "--json").json == {"files": 0}
+    assert lab("results", "pull", "--store", "old", "--json").json["experiments"][0]["clips"] == 2
+
+    lab.experiment("seeds: 2")
+    lab("run", "trial", "--host", host.url)
+    lab("results", "push")
+    for record in (lab.folder / "old").glob("renders/*/*/render.json"):
+        record.write_text(record.read_text().replace('"done"', '"submitted"'))
+    assert lab("results", "push", "--store", "old", "--json").json == {"files": 0}
+    assert "2 of 2" in forge.show("results:experiments/trial/report.md")
+    assert "Did you mean trial?" in lab("results", "pull", "trail", status=2).err
+
+
+def test_a_results_branch_that_is_not_ours_or_points_outside_the_store_is_refused(forge, lab, host):
+    lab.experiment(baseline=scene())
+    lab("run", "trial", "--host", host.url)
+    forge.git("push", "-q", "origin", "main:results")
+    assert "not screentest's" in lab("results", "push", status=2).err
+    forge.git("push", "-q", "origin", ":results")
+    lab("results", "push")
+
+    git(lab.folder.parent, "clone", "-q", "-b", "results", forge.remote, "edited")
+    [path] = (lab.folder.parent / "edited").glob("renders/*/*/render.json")
+    record = json.loads(path.read_text())
+    record["files"][0]["name"] = "../../../../escaped.mp4"
+    path.write_text(json.dumps(record))
+    git(path.parent, "commit", "-qam", "Edit")
+    git(path.parent, "push", "-q")
+    assert "damaged" in lab("results", "pull", "--store", "other", status=2).err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_the_register_keeps_numbers_and_peoples_prose(forge, lab, encoding):
+    prose = "# Café notes\r\n\r\nOurs | to keep.\r\n"
+    lab.write(REGISTER, prose.encode(encoding))
+    forge.push()
+    for branch, name in (("m", "019-sparse"), ("z", "cache"), ("a((b))", "odd")):
+        forge.branch(branch)
+        lab.experiment(name=f"experiments/{name}", prose="## Hypothesis\nIt | <b>holds</b>.\n\nMore.")
+        forge.push()
+    forge.branch("main")
+    rows = lab("register", "--json").json["experiments"]
+    assert [(row["number"], row["state"]) for row in rows] == [(20, "blocked"), (21, "pending"), (19, "pending")]
+    text = (lab.folder / REGISTER).read_bytes().decode(encoding)
+    assert text.startswith(prose)
+    assert r"| 21 | cache | z | It \| &lt;b>holds&lt;/b>. | pending |" in text
+
+    lab.write(REGISTER, (text + "Afterword").encode(encoding))
+    forge.push()
+    forge.git("push", "-q", "origin", ":z")
+    forge.branch("b")
+    lab.experiment(name="experiments/later")
+    forge.push()
+    pushed = lab("register", "--push", "--json").json
+    assert {row["name"]: row["number"] for row in pushed["experiments"]} == {"odd": 20, "later": 22, "019-sparse": 19}
+    assert git(forge.remote, "diff", "--name-only", "main~1", "main") == REGISTER
+    assert not lab("register", "--push", "--json").json["changed"]
+    forge.branch("main")
+    forge.git("pull", "-q", "origin", "main")
+    assert (lab.folder / REGISTER).read_bytes().decode(encoding).endswith("\r\nAfterword")
+
+
+def test_unreviewed_results_come_first_and_a_lost_mark_costs_no_prose(forge, lab, host):
+    lab.experiment(baseline=scene(), sparse=patched())
+    lab("run", "trial", "--host", host.url)
+    lab("results", "push")
+    forge.branch("waiting")
+    lab.experiment(name="later")
+    forge.git("rm", "-rq", "--cached", "--ignore-unmatch", "trial")
+    lab.write(".gitignore", ".screentest\ntrial")
+    forge.push()
+    first, second = lab("register", "--json").json["experiments"]
+    assert (first["name"], first["state"], second["state"]) == ("trial", "rendered", "pending")
+    assert first["gpu_s"] == pytest.approx(sum(record["timing"]["total_s"] for record in lab.records()), abs=0.01)
+
+    damaged = (lab.folder / REGISTER).read_text().replace("<!-- end", "My words. <!-- and")
+    lab.write(REGISTER, damaged)
+    assert "marks" in lab("register", status=2).err
+    assert (lab.folder / REGISTER).read_text() == damaged
+
+
+@given(st.lists(st.tuples(st.text(), st.text() | st.just("<!-- end of the screentest register -->")), unique=True))
+def test_any_names_keep_their_numbers(keys):
+    rows, numbers = [Row(*key, hypothesis=key[1]) for key in keys], {}
+    give_numbers(rows, numbers)
+    text = rewritten("Before", rows, numbers)
+    assert numbers_in(text) == numbers
+    assert len(set(numbers.values())) == len(keys)
+    assert rewritten(text, rows, numbers) == text
