@@ -53,11 +53,12 @@ jobs:
         params: {preflight: true}
         no_get: true
         timeout: 5m
-        on_error: {put: results, inputs: [], params: {branch: ((branch)), errored: preflight}, no_get: true}
+        on_error: {put: results, inputs: [], params: {branch: ((branch)), stopped: preflight}, no_get: true}
       - in_parallel:
           - {get: image}
           - {get: main, params: {depth: 1}}
           - {get: experiment, trigger: true, params: {fetch: [((main_branch))]}}
+        attempts: 3
       - task: plan
         image: image
         file: main/tasks/plan.yml
@@ -76,7 +77,11 @@ jobs:
         do:
           - do:
               - do:
-                  - {put: gpu, inputs: [], params: {acquire: ((.:usable))}}
+                  - put: gpu
+                    inputs: []
+                    params: {acquire: ((.:usable))}
+                    on_abort: &no_gpu {put: results, inputs: [], params: {branch: ((branch)), stopped: lock}, no_get: true}
+                    on_failure: *no_gpu
                   - {task: render, image: image, file: main/tasks/render.yml, params: *lab}
                 ensure:
                   put: release
@@ -97,6 +102,7 @@ jobs:
           - {get: image}
           - {get: main, params: {depth: 1}}
           - {get: new-results, trigger: true}
+        attempts: 3
       - task: compare
         image: image
         file: main/tasks/compare.yml
@@ -109,8 +115,9 @@ jobs:
   - name: archive
     serial_groups: [report]
     plan:
-      - {get: new-results, trigger: true}
+      - {get: new-results, trigger: true, attempts: 3}
       - put: immich
         inputs: []
+        attempts: 2
         no_get: true
-        on_error: {put: results, inputs: [], params: {branch: ((branch)), errored: archive}, no_get: true}
+        on_error: {put: results, inputs: [], params: {branch: ((branch)), stopped: archive}, no_get: true}

@@ -45,6 +45,7 @@ jobs:
           - {get: image}
           - {get: main, trigger: true, params: {depth: 1}}
           - {get: branches, trigger: true}
+        attempts: 3
       - {task: lint, image: image, file: main/tasks/lint.yml}
       - {load_var: branches, file: branches/branches.json, reveal: true}
       - across:
@@ -62,6 +63,7 @@ jobs:
           - {get: main, params: {depth: 1}}
           - {get: branches, trigger: true}
           - {get: results, trigger: true}
+        attempts: 3
       - task: register
         image: image
         file: main/tasks/register.yml

@@ -34,7 +34,9 @@ def _last_run(stages: Mapping[str, Stage]) -> list[Stage]:
     """Its stages in their order. Word from an earlier run is left out."""
     starts = [stages[name] for name in ("preflight", "plan") if name in stages]
     run = sorted(starts, key=lambda stage: stage.at)[-1:]
-    if run and (render := stages.get("render")) and render.at >= run[0].at:
+    if run and (lock := stages.get("lock")) and lock.at >= run[0].at:
+        run.append(lock)
+    elif run and (render := stages.get("render")) and render.at >= run[0].at:
         run += [render, *(s for name in ("compare", "archive") if (s := stages.get(name)) and s.at >= render.at)]
     return run
 

@@ -24,6 +24,7 @@ from screentest.store.store import Store, read_record, stage_path
 
 log = logging.getLogger(__name__)
 _TREES_ONLY = "--filter=blob:none"
+_NO_GPU = "The build was aborted, or failed, while it waited for a GPU."
 _ERRORED = "Concourse could not run the step. Most often a var, such as immich_api_key, is undefined."
 
 
@@ -107,10 +108,11 @@ def _put_results(source: Source, params: Params, folder: Path) -> Reply:
     with _passing(source) as lab:
         if params.store and (folder / params.store).is_dir():
             lab = _lab(source, folder / params.store)
-        elif params.errored and params.branch:
-            lab.store.save_stage(Stage(branch=params.branch, stage=params.errored, problems=[_ERRORED]))
+        elif params.stopped and params.branch:
+            why = _NO_GPU if params.stopped == "lock" else _ERRORED
+            lab.store.save_stage(Stage(branch=params.branch, stage=params.stopped, problems=[why]))
         else:
-            raise BadInput("params: give `store`, an input of this put; or `branch` and `errored`.")
+            raise BadInput("params: give `store`, an input of this put; or `branch` and `stopped`.")
         changed = _publish(lab)
         return Reply({"commit": lab.mirror.heads().get(RESULTS_BRANCH, "none")}, {"files": str(len(changed))})
 

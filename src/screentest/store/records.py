@@ -184,7 +184,7 @@ class Source(Versioned):
     at: datetime = Field(default_factory=now)
 
 
-StageName = Literal["preflight", "plan", "render", "compare", "archive", "review"]
+StageName = Literal["preflight", "plan", "lock", "render", "compare", "archive", "review"]
 
 
 class Stage(Versioned):
