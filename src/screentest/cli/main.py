@@ -13,7 +13,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from screentest import __version__
-from screentest.cli import branch, experiments, files, pipeline, results
+from screentest.cli import branch, experiments, files, pipeline, results, review
 from screentest.cli.output import Progress, complain, print_json
 from screentest.errors import BadInput, ScreentestError
 
@@ -30,6 +30,8 @@ app.command()(experiments.run)
 app.command()(experiments.render)
 app.command()(experiments.report)
 app.command()(experiments.archive)
+app.command()(review.review)
+app.command()(experiments.pin)
 app.command()(files.analyze)
 app.command()(files.compare)
 app.command()(results.register)
