@@ -1,8 +1,10 @@
 """Settings come from flags, then the environment, then screentest.toml in the working folder."""
 
+import math
 import os
 import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,7 +25,10 @@ _KEYS = (
     "immich_url",
     "immich_api_key",
     "immich_public_url",
+    "detector",
+    "detector_cpu_s",
 )
+DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 
 
 def _read_file() -> dict[str, str]:
@@ -39,10 +44,20 @@ def _read_file() -> dict[str, str]:
     for key, value in data.items():
         if key.lower() not in _KEYS:
             problems.append(f"{_FILE}: unknown key {key}.{suggestion(key, _KEYS) or ' Keys: ' + ', '.join(_KEYS)}")
-        elif not isinstance(value, str):
+        elif not isinstance(value, str) and key.lower() != "detector_cpu_s":
             problems.append(f"{_FILE}: {key} must be text in quotes.")
     problems.raise_if_any()
-    return {key.lower(): value for key, value in data.items()}
+    return {key.lower(): str(value) for key, value in data.items()}
+
+
+def detector_settings() -> tuple[str, float]:
+    """The detector's name or folder, and the CPU seconds that it may spend on a clip."""
+    stored = _read_file()
+    name, budget = (os.environ.get(f"SCREENTEST_{k.upper()}") or stored.get(k) for k in ("detector", "detector_cpu_s"))
+    with suppress(ValueError):
+        if 0 < (seconds := float(budget or 60)) < math.inf:
+            return os.path.expanduser(name or DEFAULT_DETECTOR), seconds  # noqa: PTH111 (a name is not a path)
+    raise BadInput(f"SCREENTEST_DETECTOR_CPU_S, or detector_cpu_s in {_FILE}: {budget} is not a number above 0.")
 
 
 @dataclass(frozen=True)
