@@ -82,6 +82,7 @@ jobs:
                     params: {acquire: ((.:usable))}
                     on_abort: &no_gpu {put: results, inputs: [], params: {branch: ((branch)), stopped: lock}, no_get: true}
                     on_failure: *no_gpu
+                    on_error: *no_gpu
                   - {task: render, image: image, file: main/tasks/render.yml, params: *lab}
                 ensure:
                   put: release

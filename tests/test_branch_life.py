@@ -3,10 +3,13 @@
 import json
 import shutil
 import signal
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from screentest.rehearsal.engine import SCHEMA
+from tests.support.commands import wait_until
 from tests.support.faulty_host import FaultyHost
 from tests.support.graphs import edited, node, patched, scene
 from tests.support.immich import KEY
@@ -29,8 +32,12 @@ def pushed(forge, lab, host, stand_in):
     return forge.build("exp/sparse")
 
 
+def rows(lab):
+    return {(r["branch"], r["name"]): (r["state"], r["stage"]) for r in lab("status", "--json").json["experiments"]}
+
+
 def states(lab):
-    return {row["name"]: (row["state"], row["stage"]) for row in lab("status", "--json").json["experiments"]}
+    return {name: state for (_, name), state in rows(lab).items()}
 
 
 def test_a_branch_is_rendered_reported_archived_and_merged(forge, lab, host, stand_in, pushed):
@@ -178,26 +185,101 @@ def test_an_experiment_at_the_root_is_named_by_its_branch(forge, lab, host, push
     )
 
 
-def test_a_branch_may_not_take_anothers_name_or_link_out_of_itself(forge, lab, pushed, tmp_path):
+def test_a_branch_may_not_take_anothers_name(forge, lab, pushed):
     pushed.plan()
     forge.branch("copy", "exp/sparse")
     forge.push()
+    assert rows(lab)["copy", "trial"] == ("blocked", "plan")
     build = forge.build("copy")
     build.plan(status=2)
     assert "The branch exp/sparse has an experiment named trial" in build.said.err
     forge.git("push", "-q", "origin", ":exp/sparse")
     assert build.plan() == ANY_GPU
 
-    (lab.folder / "experiments/trial/inputs").symlink_to(tmp_path)
+
+def test_a_link_is_refused_only_if_it_is_read_and_leads_out_of_the_branch(forge, lab, pushed, tmp_path):
+    (lab.folder / "models").symlink_to(tmp_path)
+    page = lab.folder / "experiments/trial/EXPERIMENT.md"
+    page.rename(lab.folder / ".notes")
+    page.symlink_to("../../.notes")
     forge.push()
-    build.plan(status=2)
-    assert "leads out of the branch" in build.said.err
+    assert pushed.plan() == ANY_GPU
+
+    (tmp_path / "a.png").write_text("The worker's.")
+    lab.write(".hidden/EXPERIMENT.md", "Out of sight.")
+    lab.write(".hidden/baseline.api.json", edited(scene(), {"3": node("LoadImage", image="a.png")}))
+    (lab.folder / ".hidden/inputs").symlink_to(tmp_path)
+    forge.push()
+    pushed.plan(status=2)
+    assert "a.png: this link leads out of the branch" in pushed.said.err
+
+
+def test_a_finished_experiment_asks_nothing_of_the_host_and_outlives_its_folder(forge, lab, host, pushed, monkeypatch):
+    pushed.plan()
+    pushed.render(host.url)
+    monkeypatch.delitem(SCHEMA, "RehearsalSparseAttention")
+    lab.experiment(name="experiments/two words/workflows", baseline=edited(scene(), {"3.seed": 8}))
+    forge.git("add", "-A")
+    forge.git("mv", "experiments/two words/workflows/EXPERIMENT.md", "experiments/two words")
+    forge.push()
+    assert pushed.plan() == ANY_GPU
+    pushed.render(host.url)
+    assert len(host.posted) == 3
+    pushed.compare()
+
+    forge.git("rm", "-rq", "experiments/trial")
+    lab.write("experiments/two words/workflows/baseline.api.json", "{")
+    forge.push()
+    pushed.plan(status=2)
+    assert states(lab).items() >= {"trial": ("rendered", None), "two words": ("blocked", "plan")}.items()
+
+
+def test_a_squashed_branch_stays_merged_when_main_edits_its_experiment(forge, lab, pushed):
+    forge.branch("main")
+    forge.git("merge", "-q", "--squash", "exp/sparse")
+    forge.git("commit", "-qm", "Squash")
+    lab.write("experiments/trial/EXPERIMENT.md", "Our conclusion.")
+    forge.push()
+    assert forge.build().check("branches").json[0]["branches"] == "0"
+
+    forge.branch("undo")  # to a form that main had only before this branch began
+    forge.git("checkout", "exp/sparse", "--", "experiments/trial")
+    forge.push()
+    forge.branch("main")
+    lab.experiment(name="experiments/newer")
+    forge.push()
+    forge.branch("undo", "undo")
+    forge.git("merge", "-q", "--no-edit", "main")
+    forge.push()
+    assert [key for key, (state, _) in rows(lab).items() if state != "merged"] == [("undo", "trial")]
+
+
+def test_a_blink_of_the_remote_costs_neither_the_lock_nor_the_records(forge, lab, host, pushed):
+    def come_back(said):
+        wait_until(lambda: "git fetch failed" in said())
+        away.rename(forge.remote)
+
+    pushed.plan()
+    pushed.acquire("rtx3090")
+    pushed.task("render")
+    forge.meanwhile = come_back
+    for step in (partial(pushed.put, "release"), pushed.publish):
+        away = forge.remote.rename(forge.remote.with_name("away"))
+        step()
+    assert not lab("status", "--json").json["gpus"][0]["claimed_at"]
+    assert sum(path.startswith("renders/") for path in forge.results()) == 2
+
+
+def test_the_executables_start_from_scratch(forge, host, pushed):
+    forge.from_scratch = True
+    assert forge.build().check("branches").json[0]["branches"] == "1"
+    assert pushed.acquire("rtx3090") == host.url
 
 
 def test_the_listing_skips_a_bad_name_and_never_takes_a_failure_for_no_branches(forge, lab):
     base = forge.build()
     [empty] = base.check("branches").json
-    for name in ("exp/日本", "exp/((immich_api_key))", "true"):
+    for name in ("exp/परीक्षण", "exp/((immich_api_key))", "true"):
         forge.branch(name)
         lab.write("lab notes/ours/Experiment.md", name)
         forge.push()
@@ -208,12 +290,14 @@ def test_the_listing_skips_a_bad_name_and_never_takes_a_failure_for_no_branches(
     assert "skipping the branch exp/((immich_api_key))" in listed.err
     assert base.check("branches", listed.json[0]).json == listed.json
     base.get("branches", listed.json[0])
-    assert json.loads((base.artifacts["branches"] / "branches.json").read_text()) == ["exp/日本", "true"]
+    assert json.loads((base.artifacts["branches"] / "branches.json").read_text()) == ["exp/परीक्षण", "true"]
 
-    forge.git("push", "-q", "origin", ":true", ":exp/日本")
+    forge.git("push", "-q", "origin", ":true", ":exp/परीक्षण")
     [again] = base.check("branches", listed.json[0]).json
     assert again["branches"] == "0"
-    assert again != empty
+    assert again["digest"] != empty["digest"]  # or the register would never name the skipped one
+    forge.git("push", "-q", "origin", ":exp/((immich_api_key))")
+    assert base.check("branches", again).json[0] not in (again, empty)
     forge.remote.rename(forge.remote.with_name("moved"))
     assert base.check("branches", again, status=3).out == ""
 

@@ -10,10 +10,12 @@ import subprocess
 import sys
 from itertools import count
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import yaml
 
 from tests.support.commands import ROOT, Outcome
+from tests.support.forked import CONTEXT, run_main
 
 AUTHOR = ["-c", "user.name=lab", "-c", "user.email=lab@localhost", "-c", "commit.gpgsign=false"]
 
@@ -39,6 +41,10 @@ class Forge:
         git(lab.folder, "remote", "add", "origin", self.remote)
         lab.write(".gitignore", ".screentest\n")
         self.push()
+        self.from_scratch = False
+        """Whether the resource's executables are started as Concourse starts them, which is slow."""
+        self.meanwhile = lambda said: None
+        """Runs beside each call of the resource, and can read what it has said so far."""
         self.vars = {
             **yaml.safe_load((ROOT / "pipelines/vars.yml").read_text()),
             "repository": self.remote.as_uri(),
@@ -127,15 +133,19 @@ class Build:
             "TMPDIR": str(self.forge.remote.parent),
             "BUILD_URL": f"http://ci.invalid/builds/{id(self)}",
         }
-        done = subprocess.run(
-            [ROOT / "deploy/resource" / executable, *arguments],
-            input=json.dumps({"source": self._filled(source), **request}),
-            capture_output=True,
-            text=True,
-            env=env,
-            cwd="/",
-        )
-        return Outcome(done.stdout, done.stderr).expect(done.returncode, status)
+        request = json.dumps({"source": self._filled(source), **request})
+        if self.forge.from_scratch:
+            command = [ROOT / "deploy/resource" / executable, *arguments]
+            done = subprocess.run(command, input=request, capture_output=True, text=True, env=env, cwd="/")
+            return Outcome(done.stdout, done.stderr).expect(done.returncode, status)
+        with NamedTemporaryFile() as out, NamedTemporaryFile() as err:
+            settings = [executable, *map(str, arguments)], "/", env, out.name, err.name, request
+            process = CONTEXT.Process(target=run_main, args=settings, daemon=True)
+            process.start()
+            self.forge.meanwhile(Path(err.name).read_text)
+            process.join(240)
+            process.kill()
+            return Outcome(out.read().decode(), err.read().decode()).expect(process.exitcode, status)
 
     def check(self, resource, version=None, status=0):
         return self.call("check", resource, status=status, **({"version": version} if version else {}))

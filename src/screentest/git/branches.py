@@ -2,6 +2,8 @@
 
 import os
 import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -14,10 +16,12 @@ SUBFOLDERS = ("workflows", "inputs")
 # A name passes through Concourse's interpolation, fly's YAML and the git resource's shell.
 _ALLOWED = re.compile(r"\w[\w./-]{0,199}")
 NOT_ALLOWED = "a branch's name may hold only letters, digits and . _ / -"
+TAKEN = "The branch {other} has an experiment named {name}. To run this one, rename it."
 
 
 def is_allowed(branch: str) -> bool:
-    return bool(_ALLOWED.fullmatch(branch))
+    # The vowel signs of Hindi or Thai are marks, which \w leaves out.
+    return bool(_ALLOWED.fullmatch("".join("_" if unicodedata.category(c)[0] == "M" else c for c in branch)))
 
 
 @dataclass(frozen=True)
@@ -49,14 +53,18 @@ def _named(branch: str, folder: str) -> str:
     return PurePosixPath(folder).name or branch
 
 
-def _forks(repository: Repository, tips: Mapping[str, str], main: str) -> dict[str, tuple[str, str]]:
+def _log(repository: Repository, *revisions: str) -> dict[str, list[str]]:
+    """Each commit's tree and parents, newest first."""
+    text = repository.text("log", "--topo-order", "--format=%H %T %P", "--stdin", stdin="\n".join(revisions) + "\n")
+    return {id: rest for id, *rest in map(str.split, text.splitlines())}
+
+
+def _forks(
+    repository: Repository, tips: Mapping[str, str], of_main: Mapping[str, list[str]]
+) -> dict[str, tuple[str, str]]:
     """For each branch that main does not contain, the tree of main that it last merged, and its own."""
-
-    def log(*revisions: str) -> dict[str, list[str]]:
-        text = repository.text("log", "--topo-order", "--format=%H %T %P", "--stdin", stdin="\n".join(revisions) + "\n")
-        return {id: rest for id, *rest in map(str.split, text.splitlines())}
-
-    of_main, own = log(main), log(f"^{main}", main, *tips.values())
+    main = next(iter(of_main))
+    own = _log(repository, f"^{main}", main, *tips.values())
     age = {id: place for place, id in enumerate(of_main)}
     base: dict[str, str | None] = {}
     for id, (_, *parents) in reversed(own.items()):
@@ -82,18 +90,28 @@ def _changed_folders(repository: Repository, forks: set[tuple[str, str]]) -> dic
 
 
 def own_experiments(repository: Repository, tips: Mapping[str, str], main: str) -> dict[str, list[Found]]:
-    """By branch, those that it added or changed and that main does not have in that form."""
-    forks = _forks(repository, tips, main)
-    changed = _changed_folders(repository, set(forks.values()))
-    trees = repository.read(f"{at}:{folder}" for fork in changed for folder in changed[fork] for at in (*fork, main))
+    """By branch, those that it added or changed and that main has not had in that form since they parted."""
+    of_main = _log(repository, main)
+    forks = _forks(repository, tips, of_main)
+    age = defaultdict(lambda: len(of_main), {tree: place for place, (tree, *_) in enumerate(of_main.values())})
+    recent = list(of_main.values())[: max((age[old] for old, _ in forks.values()), default=0)]
+    steps = {(of_main[parents[0]][0], tree) for tree, *parents in recent if parents}
+    changed = _changed_folders(repository, {*forks.values(), *steps})
+    edits = defaultdict(list)  # a squash leaves no other trace once main has edited the experiment further
+    for step in steps:
+        for folder in changed[step]:
+            edits[folder].append(step[1])
+    compared = {
+        (branch, folder): (old, new, main, *(tree for tree in edits[folder] if age[tree] < age[old]))
+        for branch, (old, new) in forks.items()
+        for folder in sorted(changed[old, new])
+    }
+    trees = repository.read(f"{at}:{folder}" for (_, folder), places in compared.items() for at in places)
     found: dict[str, list[Found]] = {}
-    for branch, fork in forks.items():
-        for folder in sorted(changed[fork]):
-            before, own, on_main = (_parts(trees.get(f"{at}:{folder}", b""), len(main) // 2) for at in (*fork, main))
-            if PAGE in own and own != on_main:
-                found.setdefault(branch, []).append(
-                    Found(_named(branch, folder), folder, own[PAGE], PAGE not in before)
-                )
+    for (branch, folder), places in compared.items():
+        before, own, *on_main = (_parts(trees.get(f"{at}:{folder}", b""), len(main) // 2) for at in places)
+        if PAGE in own and own not in on_main:
+            found.setdefault(branch, []).append(Found(_named(branch, folder), folder, own[PAGE], PAGE not in before))
     return found
 
 

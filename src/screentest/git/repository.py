@@ -18,6 +18,16 @@ FETCHED = "refs/remotes/origin/"
 _NETWORK_TIMEOUT_S = 600
 _PUSH_PATIENCE_S = 600
 _LOST_RACE = re.compile(r"fetch first|non-fast-forward|cannot lock|failed to (lock|update ref)|incorrect old|stale")
+_NAME_CLASH = "exists; cannot create"  # as results/old does to results; waiting would not help
+# A person's own settings must not change what we parse.
+_SETTINGS = ("-c", "core.fsmonitor=false", "-c", "log.showSignature=false")
+_SSH_OPTIONS = (
+    "IdentitiesOnly=yes",
+    "BatchMode=yes",
+    "StrictHostKeyChecking=accept-new",
+    "ConnectTimeout=30",
+    "ServerAliveInterval=15",
+)
 _IDENTITY = {"user.name": "screentest", "user.email": "screentest@localhost"}
 
 
@@ -47,8 +57,7 @@ class Remote:
             key = Path(folder) / "key"
             key.touch(0o600)
             key.write_text(self.private_key.replace("\r\n", "\n").strip() + "\n")
-            options = ("IdentitiesOnly=yes", "BatchMode=yes", "StrictHostKeyChecking=accept-new")
-            ssh = ["ssh", "-i", str(key), *(f"-o{option}" for option in options)]
+            ssh = ["ssh", "-i", str(key), *(f"-o{option}" for option in _SSH_OPTIONS)]
             yield {"GIT_SSH_COMMAND": shlex.join(ssh), "GIT_TERMINAL_PROMPT": "0"}
 
 
@@ -63,7 +72,7 @@ class Repository:
         inherited = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
         try:
             done = subprocess.run(
-                ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(self.folder), *arguments],
+                ["git", "--no-optional-locks", *_SETTINGS, "-C", str(self.folder), *arguments],
                 input=os.fsencode(stdin),
                 capture_output=True,
                 env={**inherited, "LC_ALL": "C", **env},
@@ -193,7 +202,7 @@ class Mirror(Repository):
                 self._reach("push", ["-q"], f"{self.commit(parent, blobs, message)}:refs/heads/{branch}")
             except GitFailed as error:
                 was_outrun = _LOST_RACE.search(str(error)) or self.heads().get(branch) != parent
-                if not was_outrun or time.monotonic() > deadline:
+                if not was_outrun or _NAME_CLASH in str(error) or time.monotonic() > deadline:
                     raise
                 time.sleep(random.uniform(0, pause_s))
                 pause_s = min(pause_s * 2, 12)

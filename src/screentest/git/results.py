@@ -1,5 +1,6 @@
 """The results branch: the store without its clips. Many write to it at once, and none may undo another's work."""
 
+import json
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, datetime
@@ -7,7 +8,7 @@ from pathlib import PurePosixPath
 
 from screentest.errors import BadInput
 from screentest.git.repository import Mirror
-from screentest.store.files import atomically
+from screentest.store.files import atomically, safe_name, write_text
 from screentest.store.records import Archive, Keys, Render, Source, Stage, Summary, Versioned
 from screentest.store.store import R, Store, experiment_path, parse_record, record_text
 
@@ -54,6 +55,14 @@ class ResultsBranch:
         self._mirror, self._store = mirror, store
         self.files: dict[str, str] = {}
         """The blob of each file on the branch, as last fetched."""
+        self._agreed_path = mirror.folder / f"agreed-{safe_name(str(mirror.remote))}.json"
+        self._agreed = json.loads(self._agreed_path.read_bytes()) if self._agreed_path.exists() else {}
+        """The blob of each file when both sides last had the same. A side that still has that one has no news."""
+
+    def _agree(self, sent: Mapping[str, str], held: Mapping[str, str]) -> None:
+        if news := (sent.items() & held.items()) - self._agreed.items():
+            self._agreed.update(news)
+            write_text(self._agreed_path, json.dumps(self._agreed))
 
     def _list(self, commit: str | None) -> None:
         files = self._mirror.files(commit)
@@ -91,15 +100,17 @@ class ResultsBranch:
             elif (merged := _merged(path, new, old)) != new:
                 changes[path] = held[path] if merged == old else self._mirror.add_blob(merged)
         stale = {path for path in changes if path.startswith(tuple(behind)) and re.fullmatch(_REPORT, path)}
+        stale |= {path for path in changes if path in held and sent[path] == self._agreed.get(path)}
         return {path: blob for path, blob in changes.items() if path not in stale and held.get(path) != blob}
 
     def pull_files(self, is_wanted: Callable[[str], bool]) -> None:
         wanted = {path: blob for path, blob in self.files.items() if is_wanted(path)}
-        changes = self._changes(wanted, self._local(wanted))
+        changes = self._changes(wanted, local := self._local(wanted))
         contents = self._mirror.read(changes.values())
         for path, blob in changes.items():
             with atomically(self._store.root / path) as scratch:
                 scratch.write_bytes(contents[blob])
+        self._agree(wanted, local | changes)
 
     def _belonging(self, keys: Collection[str]) -> Callable[[str], bool]:
         """The measurements of these keys' clips, and the archives that may hold them."""
@@ -144,4 +155,6 @@ class ResultsBranch:
                 else changes
             )
 
-        return [path for path in self._mirror.amend(RESULTS_BRANCH, change, "Add results", SHALLOW) if path != _MARK]
+        pushed = self._mirror.amend(RESULTS_BRANCH, change, "Add results", SHALLOW)
+        self._agree(local, {**self.files, **pushed})
+        return [path for path in pushed if path != _MARK]

@@ -15,7 +15,7 @@ FORMAT = 1
 _OPENING = f"<!-- screentest register, format {FORMAT}: from here to the closing mark, edits are overwritten -->"
 _CLOSING = "<!-- end of the screentest register -->"
 _BLOCK = re.compile(rf"<!-- screentest register, format (\d+).*?({_CLOSING}|\Z)", re.S)
-_NUMBER = re.compile(r"^<!-- number (\d+) (\[.*\]) -->\s*$", re.M)
+_NUMBER = re.compile(r"<!-- number (\d+) (\[.*?\]) -->")
 _HEADINGS = ("No.", "Experiment", "Branch", "Hypothesis", "State", "Figures", "GPU time", "Reviewed", "Links")
 NEW_FILE = f"# Experiment register\n\n{_OPENING}\n{_CLOSING}\n"
 Numbers = dict[tuple[str, str], int]
@@ -89,7 +89,7 @@ def _line(row: Row) -> str:
         *map(as_markdown_text, (row.number, row.name, row.branch, row.hypothesis, row.state_text)),
         "<br>".join(map(as_markdown_text, row.figures)),
         "" if row.gpu_s is None else _duration(row.gpu_s),
-        "**not yet**" if row.awaits_review else f"{row.votes} votes" if row.votes else "",
+        "**not yet**" if row.awaits_review else f"{row.votes} vote{'s' * (row.votes > 1)}" if row.votes else "",
         " · ".join(f"[{words}]({quote(url, safe=':/%[]?=&')})" for words, url in row.links.items()),
     ]
     return f"| {' | '.join(cells)} |"

@@ -5,13 +5,13 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from screentest.archive.server import Server
 from screentest.errors import BadInput, ScreentestError, ServiceFailed
 from screentest.experiment.limits import MAX_PROSE_BYTES, read_text
-from screentest.experiment.plan import results_of
+from screentest.experiment.plan import results_of, standing
 from screentest.git.locks import Lock, read_locks
 from screentest.git.repository import checkout_around
 from screentest.git.results import ResultsBranch
@@ -44,6 +44,10 @@ def branch_name(given: str | None, checkout: Path = Path()) -> str:
     if not name:
         raise BadInput("No branch is checked out. Pass --branch NAME.")
     return name
+
+
+def is_complete(preflight: Preflight) -> bool:
+    return all(standing(group, partial(results_of, preflight.store), None).is_complete for group in preflight.groups)
 
 
 class Branch:
@@ -93,6 +97,11 @@ class Branch:
     def check(self, target: Target, host: str | None = None) -> Preflight:
         return check(target, self._flags_for(target, host), offline=host is None)
 
+    def needs_host(self, target: Target) -> bool:
+        """Finished work does not, unless the host holds inputs, which may have changed."""
+        preflight = self.check(target)
+        return not (all(file.local for file in preflight.experiment.inputs.values()) and is_complete(preflight))
+
     def _sources(self, after: StageName, progress: Progress) -> list[Source]:
         """The experiments that the stage before handed on."""
         self.results.pull_files(lambda path: path == stage_path(self.name, after))
@@ -112,7 +121,7 @@ class Branch:
             host = read_text(lock, MAX_PROSE_BYTES).strip() if lock else host or os.environ.get("COMFYUI_URL")
             if not host:
                 raise BadInput("No host is set. Pass --lock FILE or --host URL.")
-            for source in sources:
+            for source in filter(self.needs_host, sources):  # the plan chose this host for these alone
                 rendered = render(source, self._flags_for(source, host), options)
                 store, cells = rendered.preflight.store, rendered.preflight.cells
                 lacking = (cell for cell in cells if not results_of(store, cell))

@@ -4,18 +4,16 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from screentest.errors import BadInput, Problems, ScreentestError
-from screentest.experiment.experiment import Experiment, read_experiment
-from screentest.experiment.plan import results_of, standing
-from screentest.git.branches import Found, own_experiments
+from screentest.experiment.experiment import Experiment
+from screentest.git.branches import TAKEN, Found, own_experiments
 from screentest.git.locks import Lock
 from screentest.git.repository import FETCHED, Repository
-from screentest.stages.branch import Branch, Progress
+from screentest.stages.branch import Branch, Progress, is_complete
 from screentest.stages.check import Preflight
-from screentest.stages.sources import keep_source, refuse_links_out_of
+from screentest.stages.sources import keep_source, read_own
 from screentest.store.files import write_text
 from screentest.store.records import Stage
 
@@ -38,10 +36,6 @@ def _owners(branch: Branch, names: Sequence[str]) -> dict[str, str]:
     others = {source.name: source.branch for source in sources if source.branch != branch.name}
     living = branch.lab.survey().own if others else {}
     return {name: other for name, other in others.items() if any(f.name == name for f in living.get(other, []))}
-
-
-def _is_complete(preflight: Preflight) -> bool:
-    return all(standing(group, partial(results_of, preflight.store), None).is_complete for group in preflight.groups)
 
 
 def _able_hosts(branch: Branch, experiments: Sequence[Experiment]) -> tuple[list[Lock], list[Preflight]]:
@@ -69,21 +63,19 @@ def _plan(branch: Branch, checkout: Path, progress: Progress) -> list[Lock]:
     progress.commit = commit
     own = _own(branch, repository, commit)
     progress.experiments = {found.name: [] for found in own}
-    refuse_links_out_of(checkout)
     for found in own:
         branch.results.pull(found.name)
     for name, other in _owners(branch, list(progress.experiments)).items():
-        progress.experiments[name] = [f"The branch {other} has an experiment named {name}. To run this one, rename it."]
+        progress.experiments[name] = [TAKEN.format(other=other, name=name)]
         log.warning("%s", *progress.experiments[name])
-    experiments = {f: read_experiment(checkout / f.folder, f.name) for f in own if not progress.experiments[f.name]}
+    experiments = {f: read_own(checkout, f) for f in own if not progress.experiments[f.name]}
     if own and not experiments:
         raise BadInput(*(problem for problems in progress.experiments.values() for problem in problems))
 
     problems, waiting = Problems(), []
     for experiment in experiments.values():
         with problems.gather():
-            # Finished work needs no host, unless the host holds inputs, which may have changed.
-            if not (all(file.local for file in experiment.inputs.values()) and _is_complete(branch.check(experiment))):
+            if branch.needs_host(experiment):
                 waiting.append(experiment)
     problems.raise_if_any()
     able, preflights = _able_hosts(branch, waiting) if waiting else ([], [])
@@ -93,7 +85,7 @@ def _plan(branch: Branch, checkout: Path, progress: Progress) -> list[Lock]:
         preflight.remember()
         for line in (*preflight.experiment.warnings, preflight.plan):
             log.info("%s: %s", preflight.experiment.name, line)
-    return [] if all(map(_is_complete, preflights)) else able
+    return [] if all(map(is_complete, preflights)) else able
 
 
 def plan(branch: Branch, checkout: Path, locks_file: Path | None) -> list[Lock]:

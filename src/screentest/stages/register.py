@@ -1,16 +1,20 @@
 """Where every experiment stands, read from the branches and their results."""
 
 import codecs
+import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
+import yaml
+
+from screentest.concourse.layout import VARS
 from screentest.errors import BadInput
 from screentest.experiment.front_matter import parse_experiment_md, title_of
 from screentest.experiment.limits import decode_text
-from screentest.git.branches import NOT_ALLOWED, Found, experiments_on, is_allowed
+from screentest.git.branches import NOT_ALLOWED, TAKEN, Found, experiments_on, is_allowed
 from screentest.git.repository import checkout_around
 from screentest.git.results import RESULTS_BRANCH, ResultsBranch
 from screentest.report.prose import hypothesis_of
@@ -45,9 +49,6 @@ def _set_state(row: Row, run: list[Stage], tip: str | None, summary: Summary | N
     """`tip` is the commit of a branch that still has the experiment as its own."""
     for stage in run:
         row.links |= {"build": stage.build_url} if stage.build_url else {}
-    if tip and not is_allowed(row.branch):
-        row.state, row.stage, row.reason = "blocked", "listing", NOT_ALLOWED
-        return
     if tip and run and run[0].commit not in (None, tip):
         return
     for stage in run:
@@ -64,6 +65,22 @@ def _set_state(row: Row, run: list[Stage], tip: str | None, summary: Summary | N
         row.state, row.stage, row.reason = "blocked", "render", "its branch is gone"
 
 
+def _on_main(lab: Lab, commit: str | None, path: str = FILE) -> bytes:
+    return lab.mirror.read([f"{commit}:{path}"]).get(f"{commit}:{path}", b"")
+
+
+def _branch_pattern(settings: bytes) -> re.Pattern[str]:
+    with suppress(yaml.YAMLError, re.error, LookupError, TypeError):  # the lint says what is wrong with it
+        return re.compile(yaml.safe_load(settings)["branch_pattern"])
+    return re.compile(".*")
+
+
+def _codec(content: bytes) -> tuple[str, str]:
+    """People's prose comes back byte for byte, whatever its encoding."""
+    is_wide = content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    return ("utf-16", "replace") if is_wide else ("utf-8", "surrogateescape")
+
+
 class _Reading:
     """The remote at one moment."""
 
@@ -71,6 +88,7 @@ class _Reading:
         self.survey = survey = lab.survey()
         results = ResultsBranch(lab.mirror, lab.store).fetch()
         self._main_branch = lab.main_branch
+        self._pattern = _branch_pattern(_on_main(lab, survey.main, VARS.as_posix()))
         self._own = {(branch, found.name): found for branch, each in survey.own.items() for found in each}
         self._on_main = {found.name: found for found in experiments_on(lab.mirror, lab.main_branch, survey.main)}
         self._history = set(lab.mirror.text("rev-list", survey.main).split())
@@ -95,39 +113,49 @@ class _Reading:
             # From main's page on a forge, this leads to the same path on another branch.
             row.links["report"] = f"../{RESULTS_BRANCH}/{quote(experiment_path(name))}/report.md"
             row.links |= {"album": summary.album_url} if summary.album_url else {}
-        run = _last_run(self._stages.get(branch, {}))
+        # A branch that has moved on to other experiments says nothing more about this one.
+        run = [stage for stage in _last_run(self._stages.get(branch, {})) if own or name in stage.experiments]
         _set_state(row, run, self.survey.tips[branch] if own else None, summary)
+        if own and not is_allowed(branch):
+            row.state, row.stage, row.reason = "blocked", "listing", NOT_ALLOWED
+        elif own and not summary and not self._pattern.fullmatch(branch):
+            row.state, row.stage, row.reason = "blocked", "listing", f"it does not match branch_pattern in {VARS}"
+        elif own and source and not is_its_source and (source.branch, name) in self._own:
+            row.state, row.stage, row.reason = "blocked", "plan", TAKEN.format(other=source.branch, name=name)
         was_brought = name in self._on_main and not (source and is_its_source and not source.is_new)
         if not own and (was_brought or (source and is_its_source and source.commit in self._history)):
-            row.state, row.stage, row.reason = "merged", None, summary.verdict if summary else "no results"
+            row.state, row.stage, row.reason = "merged", None, summary.verdict if summary else None
+            row.reason = row.reason if name in self._summaries else "no results"
         return row
 
     def _hypothesis(self, found: Found | None) -> str:
         return _hypothesis(self._pages[found.page_blob]) if found else ""
 
+    def _is_remembered(self, branch: str, name: str) -> bool:
+        """A row that is gone stays if it came to something that no other row stands for."""
+        if name not in self._sources:
+            return branch != self._main_branch and (name in self._on_main or name in self._summaries)
+        render = self._stages.get(branch, {}).get("render")
+        return bool(render and name in render.experiments)
+
     def rows(self, numbers: Numbers) -> list[Row]:
         keys = {*self._own, *((source.branch, name) for name, source in self._sources.items())}
-        keys |= {(branch, name) for branch, name in numbers if name in self._on_main or name in self._summaries}
+        keys |= {key for key in numbers if self._is_remembered(*key)}
         keys |= {(self._main_branch, name) for name in {*self._on_main, *self._summaries} - {name for _, name in keys}}
         return [self._row(*key) for key in sorted(keys)]
 
     def register(self, content: bytes) -> tuple[list[Row], bytes]:
-        """People's prose comes back byte for byte, whatever its encoding."""
-        is_wide = content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        codec = ("utf-16", "replace") if is_wide else ("utf-8", "surrogateescape")
+        codec = _codec(content)
         numbers = numbers_in(text := content.decode(*codec))
         give_numbers(rows := self.rows(numbers), numbers)
         rows = in_order(rows)
         return rows, rewritten(text, rows, numbers).encode(*codec)
 
 
-def _on_main(lab: Lab, commit: str | None) -> bytes:
-    return lab.mirror.read([f"{commit}:{FILE}"]).get(f"{commit}:{FILE}", b"")
-
-
 def current_rows(lab: Lab) -> list[Row]:
     reading = _Reading(lab)
-    numbers = numbers_in(_on_main(lab, reading.survey.main).decode(errors="replace"))
+    content = _on_main(lab, reading.survey.main)
+    numbers = numbers_in(content.decode(*_codec(content)))
     rows = reading.rows(numbers)
     for row in rows:
         row.number = numbers.get((row.branch, row.name))

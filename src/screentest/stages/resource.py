@@ -9,15 +9,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
+
 from screentest.archive.server import Server, parse_server
 from screentest.concourse.protocol import Params, Reply, Request, Source, Version
 from screentest.errors import BadInput, ScreentestError, ServiceFailed
 from screentest.experiment.graph import digest
 from screentest.git.branches import NOT_ALLOWED, is_allowed
 from screentest.git.locks import claim, release
-from screentest.git.repository import Remote
+from screentest.git.repository import GitFailed, Remote
 from screentest.git.results import RESULTS_BRANCH, SHALLOW, ResultsBranch
-from screentest.stages.lab import Lab
+from screentest.stages.lab import Lab, Survey
 from screentest.store.files import write_text
 from screentest.store.records import Stage, now
 from screentest.store.store import Store, read_record, stage_path
@@ -26,6 +28,14 @@ log = logging.getLogger(__name__)
 _TREES_ONLY = "--filter=blob:none"
 _NO_GPU = "The build was aborted, or failed, while it waited for a GPU."
 _ERRORED = "Concourse could not run the step. Most often a var, such as immich_api_key, is undefined."
+# Concourse's `attempts` do not pause, so a blink of the remote would cost a night's records, or leak a lock.
+_patiently = Retrying(
+    retry=retry_if_exception_type(GitFailed),
+    stop=stop_after_delay(240),
+    wait=wait_exponential(max=30),
+    before_sleep=lambda state: log.warning("Trying again: %s", state.outcome and state.outcome.exception()),
+    reraise=True,
+)
 
 
 def _lab(source: Source, store: Path) -> Lab:
@@ -45,13 +55,13 @@ def _passing(source: Source) -> Iterator[Lab]:
         yield _lab(source, Path(folder))
 
 
-def _experiment_branches(source: Source, lab: Lab) -> list[str]:
+def _experiment_branches(source: Source, survey: Survey) -> list[str]:
     """Any failure raises: an empty list would archive every instance."""
     try:
         pattern = re.compile(source.pattern)
     except re.error as error:
         raise BadInput(f"source.pattern is not a regular expression: {error}.") from error
-    names = sorted(filter(pattern.fullmatch, lab.survey(_TREES_ONLY).own))
+    names = sorted(filter(pattern.fullmatch, survey.own))
     for name in (name for name in names if not is_allowed(name)):
         log.warning("warning: skipping the branch %s, since %s", name, NOT_ALLOWED)
     return list(filter(is_allowed, names))
@@ -69,8 +79,9 @@ def check(request: Request) -> list[Version]:
         return [last] if last else []
     lab = _watching(source)
     if source.kind == "branches":
-        names = _experiment_branches(source, lab)
-        version = {"branches": str(len(names)), "digest": digest(names)[:16]}
+        names = _experiment_branches(source, survey := lab.survey(_TREES_ONLY))
+        # The skipped ones count too, since the register must hear of them.
+        version = {"branches": str(len(names)), "digest": digest([names, sorted(survey.own)])[:16]}
         # The time makes a list that was seen before a new version, as when a branch comes and goes.
         return [last if last and version.items() <= last.items() else {**version, "at": now().isoformat()}]
     if source.branch is None:
@@ -91,7 +102,7 @@ def get(request: Request, folder: Path) -> Reply:
     if request.source.kind != "branches":
         return Reply(request.version)
     with _passing(request.source) as lab:
-        names = _experiment_branches(request.source, lab)
+        names = _experiment_branches(request.source, lab.survey(_TREES_ONLY))
     write_text(folder / "branches.json", json.dumps(names, ensure_ascii=False))
     return Reply(request.version, {"branches": " ".join(names)})
 
@@ -113,8 +124,8 @@ def _put_results(source: Source, params: Params, folder: Path) -> Reply:
             lab.store.save_stage(Stage(branch=params.branch, stage=params.stopped, problems=[why]))
         else:
             raise BadInput("params: give `store`, an input of this put; or `branch` and `stopped`.")
-        changed = _publish(lab)
-        return Reply({"commit": lab.mirror.heads().get(RESULTS_BRANCH, "none")}, {"files": str(len(changed))})
+        changed, heads = _patiently(_publish, lab), _patiently(lab.mirror.heads)
+        return Reply({"commit": heads.get(RESULTS_BRANCH, "none")}, {"files": str(len(changed))})
 
 
 def _put_gpus(source: Source, params: Params) -> Reply:
@@ -124,7 +135,7 @@ def _put_gpus(source: Source, params: Params) -> Reply:
         raise BadInput("params: give `acquire`, a list of locks of which any would do; or `release: true`.")
     with _passing(source) as lab:
         if params.release:
-            return Reply({"released": " ".join(release(lab.mirror, build_url)), "at": now().isoformat()})
+            return Reply({"released": " ".join(_patiently(release, lab.mirror, build_url)), "at": now().isoformat()})
         lock = claim(lab.mirror, params.acquire, build_url)
     log.info("Holding %s, at %s", lock.name, lock.url)
     return Reply({"lock": lock.name, "host": lock.url, "at": now().isoformat()})
@@ -153,7 +164,7 @@ def _archive(source: Source, lab: Lab, branch: str) -> Reply:
     try:
         reports = Branch(lab, branch).archive(lambda: _immich(source))
     finally:  # a put hands no files on, and half an archive must be remembered too
-        _publish(lab)
+        _patiently(_publish, lab)
     if problems := [problem for results in reports for problem in results.archive_problems]:
         raise ServiceFailed(*problems)
     return Reply({"archived": now().isoformat()}, {r.name: r.archive.album_url or "" for r in reports})

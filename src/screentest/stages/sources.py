@@ -1,28 +1,36 @@
 """A branch's experiment, copied into the store, so that later stages judge the very files that were rendered."""
 
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from screentest.errors import BadInput
-from screentest.experiment.experiment import Experiment
+from screentest.experiment.experiment import Experiment, read_experiment
 from screentest.experiment.graph import digest
-from screentest.experiment.pairing import find_child
+from screentest.experiment.pairing import find_child, json_files
 from screentest.git.branches import Found
 from screentest.store.files import atomically, sha256_of
 from screentest.store.records import Source
 from screentest.store.store import Store, write_record
 
 
-def refuse_links_out_of(checkout: Path) -> None:
-    """A branch supplies data of its own, and may not point at the worker's files."""
-    root = checkout.resolve()
-    for link in (path for path in checkout.rglob("*") if path.is_symlink()):
+def _refuse_links_out_of(checkout: Path, paths: Iterable[Path | None]) -> None:
+    for path in filter(None, paths):
         try:
-            is_inside = ".git" not in link.resolve().relative_to(root).parts
+            is_inside = ".git" not in path.resolve().relative_to(checkout.resolve()).parts
         except (ValueError, RuntimeError, OSError):
             is_inside = False
-        if not is_inside and not link.relative_to(checkout).parts[0].startswith("."):
-            raise BadInput(f"{link}: this link leads out of the branch. Commit the file itself.")
+        if not is_inside:
+            raise BadInput(f"{path}: this link leads out of the branch. Commit the file itself.")
+
+
+def read_own(checkout: Path, found: Found) -> Experiment:
+    """A branch supplies data of its own, and may not point at the worker's files. Links that it never reads may."""
+    folder = checkout / found.folder
+    _refuse_links_out_of(checkout, [find_child(folder, "EXPERIMENT.md"), *json_files(folder)])
+    experiment = read_experiment(folder, found.name)
+    _refuse_links_out_of(checkout, (file.local for file in experiment.inputs.values()))
+    return experiment
 
 
 def keep_source(store: Store, experiment: Experiment, found: Found, branch: str, commit: str) -> None:
