@@ -83,7 +83,11 @@ jobs:
                     on_abort: &no_gpu {put: results, inputs: [], params: {branch: ((branch)), stopped: lock}, no_get: true}
                     on_failure: *no_gpu
                     on_error: *no_gpu
-                  - {task: render, image: image, file: main/tasks/render.yml, params: *lab}
+                  - task: render
+                    image: image
+                    file: main/tasks/render.yml
+                    params: *lab
+                    on_error: {put: results, inputs: [], params: {branch: ((branch)), stopped: render}, no_get: true}
                 ensure:
                   put: release
                   resource: gpu

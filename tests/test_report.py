@@ -35,6 +35,10 @@ def pages(folder):
 def test_the_demo_ends_in_labelled_clips_and_a_report_that_can_be_copied(lab):
     result = lab("demo", "--out", "out", "--json", env={"COMFYUI_HEADER": "not for the demo"}).json
     assert result["rehearsal"]
+    assert [(c["scene"], c["verdict"], c["n"], c["changed_after_renders"]) for c in result["claims"]] == [
+        ("crowded", "supported", 8, False),
+        ("simple", "supported", 8, False),
+    ]
     assert all(r["state"] == "done" and r["vram"] is None for r in result["renders"])
     assert {(pair["scene"], pair["pair"]["video_identical"]) for pair in result["pairs"]} == {
         ("simple", True),

@@ -3,7 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from screentest.report.results import NOT_JUDGED, PairResult, RenderResult, Results
+from screentest.report.data import claim_rows, table_rows
+from screentest.report.results import PairResult, RenderResult, Results
 from screentest.store.records import Record
 
 Json = dict[str, Any]
@@ -17,7 +18,8 @@ def _render(render: RenderResult) -> Json:
     record = render.record
     return {
         "scene": render.scene,
-        "arm": render.arm,
+        "arm": render.plain_arm or render.arm,
+        "setting": render.setting,
         "seed": render.seed,
         "state": render.state,
         "reused": render.reused,
@@ -32,13 +34,17 @@ def _render(render: RenderResult) -> Json:
         "environment": figures(record and record.environment),
         "evidence": [asdict(finding) for finding in render.evidence],
         "measurement": figures(render.measurement, "per_frame"),
+        "adherence": figures(render.adherence),
+        "captured": render.captured,
     }
 
 
 def _pair(pair: PairResult) -> Json:
     return {
         "scene": pair.variant.scene,
-        "arm": pair.variant.arm,
+        "arm": pair.variant.plain_arm,
+        "setting": pair.variant.setting,
+        "preference": pair.preference,
         "seed": pair.variant.seed,
         "side_by_side": pair.side_by_side,
         "pair": figures(pair.measurement, "per_frame"),
@@ -66,7 +72,11 @@ def results_document(results: Results) -> Json:
         "rehearsal": results.rehearsal,
         "renders": [_render(render) for render in results.renders],
         "pairs": [_pair(pair) for pair in results.pairs],
-        "claims": [{**claim.model_dump(), "verdict": None, "absent": NOT_JUDGED} for claim in results.claims],
+        "controls": {
+            name: [_pair(pair) for pair in getattr(results, name)] for name in ("repeats", "spreads", "replays")
+        },
+        "claims": claim_rows(results),
+        "table": table_rows(results),
         "archive": _archive(results),
         "errors": results.failures,
         "failed_gates": results.failed_gates,

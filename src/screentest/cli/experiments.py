@@ -19,7 +19,7 @@ def _say_archived(results: "Results") -> None:
 
 def tell_results(results: "Results", as_json: bool) -> None:
     from screentest.cli.documents import results_document
-    from screentest.report import tables
+    from screentest.report import morning, tables, verdicts
 
     if as_json:
         print_json(results_document(results))
@@ -27,8 +27,9 @@ def tell_results(results: "Results", as_json: bool) -> None:
         say(f"\n{results.title}" + " (rehearsal: no model ran)" * results.rehearsal + "\n")
         print_table(tables.times(results))
         if results.report:
-            print_table(tables.where_to_look(results))
-            print_table(tables.summary(results))
+            for table in (tables.where_to_look(results), morning.distances(results), morning.table(results)):
+                print_table(table)
+            say(*(f"{verdicts.sentence(judged)}\n  {' '.join(verdicts.details(judged))}" for judged in results.claims))
         say(f"Report: {results.report}" if results.report else f"Clips: {results.folder / 'originals'}")
         _say_archived(results)
     complain("warning", results.warnings)
@@ -80,6 +81,8 @@ def check(
     headers: options.Headers = None,
     ca_file: options.CaFile = None,
     retry: options.Retry = False,
+    environment: options.EnvironmentLabel = None,
+    replay: options.Replay = False,
     archiving: options.Archive = None,
     immich_url: options.ImmichUrl = None,
     as_json: options.AsJson = False,
@@ -89,14 +92,36 @@ def check(
     from screentest.stages.settings import Flags
 
     preflight = check(
-        experiment, Flags(store, host, headers or (), ca_file, archive=archiving, immich_url=immich_url), retry=retry
+        experiment,
+        Flags(
+            store,
+            host,
+            headers or (),
+            ca_file,
+            archive=archiving,
+            immich_url=immich_url,
+            environment=environment,
+            replay=replay,
+        ),
+        retry=retry,
     )
     plan, found = preflight.plan, preflight.experiment
+    if labels := {label for scene in found.settings.scenes.values() for label in scene.expect}:
+        from screentest.stages.adherence import preflight_notes
+
+        found.warnings += preflight_notes(labels)
     complain("warning", found.warnings)
     if as_json:
         renders = [
-            {"scene": c.scene.name, "arm": c.arm.name, "seed": c.seed, "key": c.key, "reused": reused}
-            for cells, reused in ((plan.to_render, False), (plan.reused, True))
+            {
+                "scene": c.scene.name,
+                "arm": c.arm.plain_name,
+                "setting": c.arm.setting,
+                "seed": c.seed,
+                "key": c.key,
+                "reused": reused,
+            }
+            for cells, reused in ((plan.to_render + plan.elsewhere, False), (plan.reused, True))
             for c in cells
         ]
         counts = {"to_render": len(plan.to_render), "reused": len(plan.reused), "hours": plan.hours}
@@ -108,7 +133,7 @@ def check(
         print_json({**checked, "plan": counts, "renders": renders, "errors": [], "warnings": found.warnings})
         return
     for scene in found.scenes:
-        for arm in scene.arms[1:]:
+        for arm in scene.variants:
             say(f"{scene.name}: baseline -> {arm.name}")
             say(*(change.text for change in arm.changes), prefix="  ")
     say(plan, f"Archiving to {preflight.immich.url}" if preflight.immich else "Archiving is off.")
@@ -125,6 +150,8 @@ def run(
     cold: options.Cold = False,
     warm_up: options.WarmUp = False,
     retry: options.Retry = False,
+    environment: options.EnvironmentLabel = None,
+    replay: options.Replay = False,
     archiving: options.Archive = None,
     immich_url: options.ImmichUrl = None,
     as_json: options.AsJson = False,
@@ -134,7 +161,9 @@ def run(
     from screentest.stages.run import run
     from screentest.stages.settings import Flags
 
-    flags = Flags(store, host, headers or (), ca_file, wait, archiving, immich_url)
+    flags = Flags(
+        store, host, headers or (), ca_file, wait, archiving, immich_url, environment=environment, replay=replay
+    )
     _conclude(run(experiment, flags, RunOptions(cold, warm_up, retry)), as_json)
 
 
@@ -148,6 +177,8 @@ def render(
     cold: options.Cold = False,
     warm_up: options.WarmUp = False,
     retry: options.Retry = False,
+    environment: options.EnvironmentLabel = None,
+    replay: options.Replay = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Check, and render what the store lacks."""
@@ -156,7 +187,7 @@ def render(
     from screentest.stages.render import render
     from screentest.stages.settings import Flags
 
-    flags = Flags(store, host, headers or (), ca_file, wait)
+    flags = Flags(store, host, headers or (), ca_file, wait, environment=environment, replay=replay)
     _conclude(gather(render(experiment, flags, RunOptions(cold, warm_up, retry))), as_json)
 
 
@@ -197,3 +228,25 @@ def archive(
     )
     complain("error", results.archive_problems)
     raise typer.Exit(3 if results.archive_problems else 0)
+
+
+def pin(
+    experiment: options.ExperimentPath,
+    arms: Annotated[list[str] | None, typer.Option("--arm", metavar="ARM", help="Default: every arm.")] = None,
+    store: options.StorePath = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Keep the present renders in the experiment's folder, to gate later ones against."""
+    from screentest.experiment.experiment import read_experiment
+    from screentest.stages.check import check
+    from screentest.stages.gather import gather
+    from screentest.stages.golden import pin
+    from screentest.stages.render import Rendered
+    from screentest.stages.settings import Flags
+
+    preflight = check(read_experiment(experiment, with_pins=False), Flags(store), offline=True)
+    folder, count = pin(preflight, gather(Rendered(preflight)), arms or ())
+    if as_json:
+        print_json({"pinned": count, "folder": folder})
+    else:
+        say(f"Pinned {count} renders in {folder}. Commit it: later runs are gated against them.")

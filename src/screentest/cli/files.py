@@ -7,7 +7,7 @@ import typer
 
 from screentest.cli import options
 from screentest.cli.output import print_json, print_table, say
-from screentest.errors import Problems
+from screentest.errors import BadInput, Problems
 
 if TYPE_CHECKING:
     from screentest.measure.records import ClipMeasurement
@@ -69,7 +69,7 @@ def analyze(
     from screentest.cli.documents import figures
     from screentest.stages.measurements import open_clips
 
-    measured = _measurements(store).of_clip(*open_clips(clip))
+    measured = _measurements(store).of_clip(open_clips(clip)[0])
     if as_json:
         print_json(figures(measured))
     else:
@@ -80,16 +80,28 @@ def compare(
     a: First,
     b: Second,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a report and labelled clips here.")] = None,
+    claims: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For two folders: an EXPERIMENT.md with claims and gates.")
+    ] = None,
     store: options.StorePath = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Measure two clips, and how far they are apart."""
+    """Measure two clips and how far they are apart, or judge two folders of clips."""
     from screentest.cli.documents import figures
     from screentest.report import tables
     from screentest.stages.measurements import open_clips
 
+    if a.is_dir() and b.is_dir():
+        from screentest.cli.experiments import tell_results
+        from screentest.stages.compare import compare_folders
+        from screentest.stages.settings import Flags
+
+        tell_results(compare_folders(a, b, claims, Flags(out or store)), as_json)
+        return
+    if claims:
+        raise BadInput("--claims needs two folders: one pair of clips is one seed, which decides nothing.")
     clips = open_clips(a, b)
-    measured, report = _measurements(store).of_pair(*clips), None
+    measured, report = _measurements(store).of_pair(clips[0], clips[1]), None
     if out:
         from screentest.stages.compare import write_comparison
 

@@ -93,8 +93,8 @@ def main(command: Callable[[], object] = partial(app, prog_name="screentest")) -
         _fail(error)
     except OSError as error:
         _fail(BadInput(f"{error.filename or 'A file could not be read or written'}: {error.strerror or error}."))
-    except SystemExit as exit:
-        if exit.code != _INTERRUPTED:
+    except (SystemExit, KeyboardInterrupt) as exit:
+        if isinstance(exit, SystemExit) and exit.code != _INTERRUPTED:
             raise
         _tell(["interrupted; what is finished is kept, and the same command goes on from here."])
         os._exit(_INTERRUPTED)  # without waiting for downloads: every write is atomic

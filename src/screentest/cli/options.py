@@ -31,3 +31,7 @@ RepositoryUrl = Annotated[
     str | None,
     Option("--repository", metavar="URL", help="The lab's repository. Default: SCREENTEST_REPOSITORY, or origin."),
 ]
+EnvironmentLabel = Annotated[
+    str | None, Option("--environment", metavar="LABEL", help="Which of the declared environments the host now is.")
+]
+Replay = Annotated[bool, Option("--replay", help="Render again what is pinned, though the host has not changed.")]

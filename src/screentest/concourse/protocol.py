@@ -37,7 +37,7 @@ class Params(_Given):
     release: bool = False
     store: str | None = None
     branch: str | None = None
-    stopped: Literal["preflight", "lock", "archive"] | None = None
+    stopped: Literal["preflight", "lock", "render", "archive"] | None = None
 
 
 class Request(BaseModel):

@@ -2,61 +2,40 @@
 
 import re
 import subprocess
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from math import prod
 from pathlib import Path
 
 from screentest.errors import BadInput, Problems
-from screentest.experiment.diff import Change, diff_graphs
+from screentest.experiment.claims import Comparison, Variant, claim_problems, comparisons_of, design_warnings
+from screentest.experiment.clip_folders import Take, read_takes
+from screentest.experiment.diff import diff_graphs
 from screentest.experiment.fairness import is_declared, unfair_changes
-from screentest.experiment.front_matter import Evidence, FrontMatter, read_experiment_md, suggestion, title_of
+from screentest.experiment.front_matter import Declared, Evidence, FrontMatter, read_experiment_md, suggestion, title_of
 from screentest.experiment.graph import Graph, Place
 from screentest.experiment.inputs import InputFile, file_inputs, locate
 from screentest.experiment.limits import MAX_RENDERS
 from screentest.experiment.matching import match_nodes
 from screentest.experiment.pairing import BASELINE, SUFFIX, find_child, fold, json_files, pair_files
+from screentest.experiment.scenes import Arm, Scene
 from screentest.experiment.seeds import (
-    Seed,
     find_seeds,
     moving_seeds,
     names_seed,
-    shifted,
     with_seeds_of,
     writes_prompt,
 )
+from screentest.experiment.sweep import Swept, places_of, sweep
 from screentest.experiment.workflow_file import read_workflow
-from screentest.store.records import Source
+from screentest.store.files import sha256_of
+from screentest.store.records import Golden, Pin, Source
+from screentest.store.store import read_record
 
-
-@dataclass(frozen=True)
-class Arm:
-    name: str
-    path: Path
-    graph: Graph
-    seeds: list[Seed]
-    evidence: Evidence
-    changes: list[Change]
-    savers: list[str]
-    """In the baseline's order, so that the same one gives the clip in every arm."""
-
-    @property
-    def own_seed(self) -> int | None:
-        return self.seeds[0].value if self.seeds else None
-
-
-@dataclass(frozen=True)
-class Scene:
-    name: str
-    arms: list[Arm]
-    seeds: Sequence[int | None]
-    """The seed of each pair. None leaves each arm at its own."""
-
-    def graph_at(self, arm: Arm, seed: int | None) -> Graph:
-        first = self.arms[0].own_seed
-        if seed is None or first is None:
-            return arm.graph
-        return arm.graph.with_inputs(shifted(arm.seeds, first, seed))
+REPEAT = "repeat"
+GOLDEN, PINS = "golden", "pins.json"
 
 
 @dataclass
@@ -72,6 +51,11 @@ class Experiment:
     inputs: dict[str, InputFile] = field(default_factory=dict)
     problems: Problems = field(default_factory=Problems)
     warnings: list[str] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
+    pins: list[Pin] = field(default_factory=list)
+    clip_folders: dict[str, Path] = field(default_factory=dict)
+    takes: list[Take] = field(default_factory=list)
+    """Finished clips, in place of scenes to render."""
     source: Source | None = None
     """Set when the folder is the store's copy of a branch's files."""
 
@@ -83,6 +67,34 @@ class Experiment:
         return commit and commit + "-dirty" * bool(
             _git(self.folder, "status", "--porcelain", "--", ".", ":!.screentest")
         )
+
+    @property
+    def graphs(self) -> list[Graph]:
+        return [arm.graph for scene in self.scenes for arm in scene.arms]
+
+    @property
+    def files(self) -> list[Path]:
+        """All that it is made of."""
+        pinned = [file.name for pin in self.pins for file in pin.files]
+        golden = (self.folder / GOLDEN / name for name in [*pinned, *[PINS] * bool(pinned)])
+        inputs = (file.local for file in self.inputs.values())
+        return list(filter(None, (find_child(self.folder, "EXPERIMENT.md"), *self.workflows, *inputs, *golden)))
+
+    def use_clips(self, folders: Mapping[str, Path]) -> None:
+        self.clip_folders = {BASELINE if fold(arm) == BASELINE else arm: folder for arm, folder in folders.items()}
+        self.takes = read_takes(self.clip_folders)
+
+    def check_claims(self, page: str) -> None:
+        if self.problems:  # an arm that could not be read would only add to them
+            return
+        variants = [
+            Variant(s.name, a.name, a.plain_name, a.setting, len(s.seeds)) for s in self.scenes for a in s.variants
+        ]
+        for scene, seeds in Counter(take.scene for take in self.takes).items():
+            variants += [Variant(scene, arm, arm, {}, seeds) for arm in self.clip_folders if arm != BASELINE]
+        self.problems += (f"{page}: {problem}" for problem in claim_problems(self.settings, variants))
+        self.comparisons = comparisons_of(self.settings.claims, variants)
+        self.warnings += design_warnings(self.comparisons)
 
     @property
     def title(self) -> str:
@@ -104,7 +116,7 @@ def name_of(folder: Path) -> str:
     return branch or folder.resolve().name
 
 
-def read_experiment(path: Path, name: str | None = None) -> Experiment:
+def read_experiment(path: Path, name: str | None = None, with_pins: bool = True) -> Experiment:
     folder = path.parent if fold(path.name) == "experiment.md" and path.is_file() else path
     if not folder.is_dir():
         raise BadInput(f"{folder}: no such experiment folder. Start one with `screentest new NAME --from WORKFLOW`.")
@@ -117,21 +129,49 @@ def read_experiment(path: Path, name: str | None = None) -> Experiment:
         experiment.settings, experiment.prose = read_experiment_md(page)
     experiment.warnings += _overlooked(experiment)
     with problems.gather():
-        settings = experiment.settings
-        named_scenes = [*settings.scenes, *(claim.scene for claim in settings.claims if claim.scene)]
-        files = pair_files(folder, named_scenes, problems)
-        seeds = settings.seeds or 1
-        renders = sum(map(len, files.values())) * (len(seeds) if isinstance(seeds, list) else seeds)
-        if renders > MAX_RENDERS:
-            raise BadInput(f"{page}: {renders:,} renders is over the limit of {MAX_RENDERS:,}. Use fewer seeds.")
-        for scene, arms in files.items():
-            _read_scene(experiment, scene, arms)
-        arm_names = {arm for arms in files.values() for arm in arms}
-        problems += _unknown(f"{page}: evidence", "arm", settings.evidence, arm_names)
-        problems += _unknown(str(page), "scene", named_scenes, files)
-        if len(experiment.scenes) == len(files):
-            _check_selectors(experiment, str(page))
+        if experiment.settings.clips:
+            experiment.use_clips({arm: folder / name for arm, name in experiment.settings.clips.items()})
+        else:
+            _read_scenes(experiment, str(page))
+    with problems.gather():
+        if with_pins:
+            _read_pins(experiment)
+    experiment.check_claims(str(page))
     return experiment
+
+
+def _read_scenes(experiment: Experiment, page: str) -> None:
+    settings, problems = experiment.settings, experiment.problems
+    named_scenes = [*settings.scenes, *(claim.scene for claim in settings.claims if claim.scene)]
+    files = pair_files(experiment.folder, named_scenes, problems)
+    seeds = settings.seeds or 1
+    each_file = (len(seeds) if isinstance(seeds, list) else seeds) * prod(
+        len(f.levels) for f in settings.sweep.values()
+    )
+    if (renders := sum(map(len, files.values())) * each_file) > MAX_RENDERS:
+        raise BadInput(f"{page}: {renders:,} renders is over the limit of {MAX_RENDERS:,}. Use fewer seeds.")
+    for scene, arms in files.items():
+        _read_scene(experiment, scene, arms)
+    arm_names = {arm for arms in files.values() for arm in arms}
+    arm_names |= {arm.plain_name for scene in experiment.scenes for arm in scene.variants}
+    problems += _unknown(f"{page}: evidence", "arm", settings.evidence, arm_names)
+    problems += _unknown(page, "scene", named_scenes, files)
+    if len({scene.name for scene in experiment.scenes}) == len(files):
+        problems += _unknown(f"{page}: environments", "arm", settings.environments, arm_names)
+        _check_selectors(experiment, page)
+
+
+def _read_pins(experiment: Experiment) -> None:
+    folder = experiment.folder / GOLDEN
+    if (folder / PINS).exists():
+        experiment.pins = read_record(folder / PINS, Golden).pins
+    elif experiment.settings.golden is not None:
+        experiment.warnings.append("`golden` is set, but nothing is pinned yet. After this run: screentest pin")
+    for file in (file for pin in experiment.pins for file in pin.files):
+        if not (folder / file.name).is_file() or sha256_of(folder / file.name) != file.sha256:
+            experiment.problems.append(
+                f"{folder / file.name} is gone, or is not what was pinned. Restore it, or pin again."
+            )
 
 
 def _overlooked(experiment: Experiment) -> Iterator[str]:
@@ -155,6 +195,11 @@ def _read_workflow(experiment: Experiment, path: Path) -> None:
     graph = experiment.workflows[path] = read_workflow(path)
     if not graph.savers:
         experiment.problems.append(f"{path}: no node saves a file. Add one, such as SaveVideo, and export again.")
+    if not experiment.settings.sweep:  # which may replace a file's name
+        _find_inputs(experiment, path, graph)
+
+
+def _find_inputs(experiment: Experiment, path: Path, graph: Graph) -> None:
     for (id, input), name in file_inputs(graph).items():
         try:
             if _is_used(graph, id):
@@ -172,32 +217,49 @@ def _read_scene(experiment: Experiment, name: str, files: dict[str, Path]) -> No
     for path in files.values():
         with problems.gather():
             _read_workflow(experiment, path)
-    graphs = {arm: experiment.workflows.get(path) for arm, path in files.items()}
-    baseline = graphs[BASELINE]
-    if baseline is None or not baseline.savers:
+    graphs = {arm: graph for arm, path in files.items() if (graph := experiment.workflows.get(path)) and graph.savers}
+    if BASELINE not in graphs:
         return
-    evidence = {fold(arm): rules for arm, rules in settings.evidence.items()}
-    arms = []
-    for arm, graph in graphs.items():
-        if graph is None or not graph.savers:
-            continue
-        changes, counterpart = [], match_nodes(graph, baseline)
-        if arm != BASELINE:
-            if settings.seeds is not None:
-                graph = with_seeds_of(baseline, graph, counterpart)
-            changes = diff_graphs(baseline, graph)
-            problems += (f"{files[arm]}: {why}" for why in unfair_changes(baseline, graph, changes, settings.varies))
-        seeds = moving_seeds(graph, settings.fixed_seeds)
-        problems += (
-            f"{files[arm]}: {graph.describe(seed.place.node)}, input {seed.place.input}: -1 asks for a random "
-            "seed, so the arms would not share one. Give a number."
-            for seed in find_seeds(graph)
-            if seed.value == -1
-        )
-        savers = _in_order_of(baseline.savers, graph.savers, counterpart)
-        arms.append(Arm(arm, files[arm], graph, seeds, evidence.get(fold(arm), Evidence()), changes, savers))
-        experiment.warnings += _seed_warnings(arms[-1], settings)
-    experiment.scenes.append(Scene(name, arms, _pair_seeds(arms[0], settings, problems)))
+    if len(files) == 1:  # the environments are then the only treatment
+        graphs |= {arm: graphs[BASELINE] for arm in settings.environments if fold(arm) != BASELINE}
+    for swept in sweep(graphs, settings.sweep):
+        arms: list[Arm] = []
+        for each in swept:
+            arms.append(_arm(experiment, each, files.get(each.arm, files[BASELINE]), arms[0] if arms else None))
+        if settings.controls.repeat:
+            if REPEAT in map(fold, graphs):
+                problems.append(f"{experiment.folder}: `controls` makes an arm named {REPEAT}. Rename yours.")
+            again = REPEAT + arms[0].name.removeprefix(BASELINE)
+            arms.append(replace(arms[0], name=again, plain_name=REPEAT, repeats=settings.controls.repeat))
+        experiment.scenes.append(Scene(name, arms, _pair_seeds(arms[0], settings, problems)))
+
+
+def _arm(experiment: Experiment, swept: Swept, path: Path, baseline: Arm | None) -> Arm:
+    settings, problems, graph = experiment.settings, experiment.problems, swept.graph
+    environments = {fold(arm): declared for arm, declared in settings.environments.items()}
+    environment = environments.get(fold(swept.arm), baseline.environment if baseline else Declared())
+    evidence = next((rules for arm, rules in settings.evidence.items() if fold(arm) == fold(swept.arm)), Evidence())
+    changes, savers = [], graph.savers
+    if baseline:
+        counterpart = match_nodes(graph, baseline.graph)
+        if settings.seeds is not None:
+            graph = with_seeds_of(baseline.graph, graph, counterpart)
+        changes, savers = diff_graphs(baseline.graph, graph), _in_order_of(baseline.savers, savers, counterpart)
+        if changes or environment == baseline.environment:
+            varies = settings.varies and [*settings.varies, *settings.sweep]
+            problems += (f"{path}: {why}" for why in unfair_changes(baseline.graph, graph, changes, varies))
+    problems += (
+        f"{path}: {graph.describe(seed.place.node)}, input {seed.place.input}: -1 asks for a random "
+        "seed, so the arms would not share one. Give a number."
+        for seed in find_seeds(graph)
+        if seed.value == -1
+    )
+    if settings.sweep:
+        _find_inputs(experiment, path, graph)
+    seeds = moving_seeds(graph, settings.fixed_seeds)
+    arm = Arm(swept.name, swept.arm, path, graph, seeds, evidence, changes, savers, swept.setting, environment)
+    experiment.warnings += [text for text in _seed_warnings(arm, settings) if text not in experiment.warnings]
+    return arm
 
 
 def _in_order_of(theirs: list[str], ours: list[str], counterpart: dict[str, str]) -> list[str]:
@@ -227,7 +289,7 @@ def _seed_warnings(arm: Arm, settings: FrontMatter) -> Iterator[str]:
                 f"{where} differs from the baseline's seed, so the two clips are different takes. "
                 "Set `seeds: 1` to render both at the baseline's."
             )
-        if settings.seeds not in (None, 1) and arm.name == BASELINE and writes_prompt(arm.graph, seed):
+        if settings.seeds not in (None, 1) and arm.plain_name == BASELINE and writes_prompt(arm.graph, seed):
             class_type = arm.graph.nodes[seed.users[0].node].class_type
             yield f"{where} drives a prompt writer. To keep one prompt, set `fixed_seeds: [{class_type}]`."
 
@@ -240,6 +302,11 @@ def _check_selectors(experiment: Experiment, page: str) -> None:
             experiment.problems.append(
                 f"{page}: fixed_seeds: {selector} names no seed. The seeds are: {', '.join(options) or 'none'}."
             )
+    for selector in experiment.settings.sweep:
+        if not any(places_of(selector, graph) for graph in experiment.workflows.values()):
+            nodes = (node for graph in experiment.workflows.values() for node in graph.nodes.values())
+            hint = suggestion(selector, (f"{node.class_type}.{name}" for node in nodes for name in node.values))
+            experiment.problems.append(f"{page}: sweep: {selector} names no node that feeds the output.{hint}")
     changes = [(c, s.arms[0].graph, arm.graph) for s in experiment.scenes for arm in s.arms for c in arm.changes]
     for selector in experiment.settings.varies or []:
         if not any(is_declared(selector, *change) for change in changes):

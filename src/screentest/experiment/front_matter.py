@@ -11,10 +11,13 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from screentest.errors import BadInput
 from screentest.experiment.limits import MAX_NESTING, MAX_PROSE_BYTES, MAX_RENDERS, read_text
+from screentest.experiment.pairing import fold
+from screentest.experiment.seeds import is_seed_name
+from screentest.store.records import Environment
+from screentest.verdict.metrics import FAULTS
 
 FORMAT = 1
-FAULT_GATES = ("black", "frozen", "collapsed", "flicker", "silent", "clipped", "no_audio", "short_audio")
-SHARE_GATES = (*FAULT_GATES, "lost_sound")
+SHARE_GATES = (*FAULTS, "lost_sound")
 PAIR_GATES = (
     "psnr_db",
     "ssim",
@@ -86,6 +89,66 @@ class Claim(Section):
     metric: Text
     variant: Literal["higher", "lower", "no_worse", "equivalent"]
     margin: Annotated[float, Field(ge=0)] | None = None
+    arm: str | None = None
+    at: dict[str, str] = {}
+
+
+def _distinct(values: list[str]) -> list[str]:
+    if len(set(values)) < len(values):
+        raise ValueError("a value is listed twice")
+    return values
+
+
+class Factor(Section):
+    values: Annotated[Names, AfterValidator(_distinct)] = []
+    variant: Annotated[Names, AfterValidator(_distinct)] = []
+
+    @property
+    def levels(self) -> list[str]:
+        return self.variant or self.values
+
+
+def _swept(factors: dict[str, Factor]) -> dict[str, Factor]:
+    for selector, factor in factors.items():
+        if "." not in selector or bool(factor.values) == bool(factor.variant):
+            raise ValueError(f"write {selector} as `Class.input: [1, 2]`, or as `Class.input: {{variant: [1, 2]}}`")
+        if is_seed_name(selector):
+            raise ValueError(f"{selector} is a seed; list those under `seeds`")
+    return factors
+
+
+class Controls(Section):
+    repeat: Annotated[int, Field(ge=0)] = 0
+
+
+class Declared(Section):
+    """An environment that an arm must be rendered in."""
+
+    label: Text | None = None
+    comfyui: Text | None = None
+    pytorch: Text | None = None
+    device: Text | None = None
+    arguments: Text | None = None
+
+    @property
+    def facts(self) -> dict[str, str]:
+        return self.model_dump(exclude_none=True)
+
+    def fits(self, now: Environment) -> bool:
+        actual = {
+            "comfyui": now.comfyui_version,
+            "pytorch": now.pytorch_version,
+            "device": now.device,
+            "arguments": " ".join(now.arguments),
+        }
+        # Whole words, so that 0.3 does not fit 0.30.0, nor --fast fit --fast-disk.
+        patterns = {name: rf"(?<![\w.-]){re.escape(text)}(?![\w-])" for name, text in self.facts.items()}
+        return self.label in (None, now.label) and all(
+            re.search(patterns[name], actual[name] or "", re.I) for name in patterns.keys() & actual
+        )
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} {text}" for name, text in self.facts.items()) or "any other"
 
 
 class Bounds(Section):
@@ -108,6 +171,21 @@ def _known_gates(gates: dict[str, Bounds]) -> dict[str, Bounds]:
     return gates
 
 
+def _pair_gates(gates: dict[str, Bounds]) -> dict[str, Bounds]:
+    if unknown := next((name for name in gates if name not in PAIR_GATES), None):
+        raise ValueError(f"{unknown} is no distance. Give `identical`, or bounds on {', '.join(PAIR_GATES)}")
+    return gates
+
+
+def _from_text(key: str) -> BeforeValidator:
+    """A short form that gives only this key's value."""
+    return BeforeValidator(lambda value: value if isinstance(value, dict) else {key: value})
+
+
+Gates = dict[str, Annotated[Bounds, BeforeValidator(_bounds)]]
+_identical = BeforeValidator(lambda value: {} if value == "identical" else value)
+
+
 class FrontMatter(Section):
     format: Annotated[int, Field(ge=1), AfterValidator(_known_format)] = FORMAT
     title: str | None = None
@@ -117,7 +195,16 @@ class FrontMatter(Section):
     evidence: dict[str, Evidence] = {}
     scenes: dict[str, Annotated[SceneSettings, BeforeValidator(lambda value: value or {})]] = {}
     claims: list[Claim] = []
-    gates: Annotated[dict[str, Annotated[Bounds, BeforeValidator(_bounds)]], AfterValidator(_known_gates)] = {}
+    gates: Annotated[Gates, AfterValidator(_known_gates)] = {}
+    sweep: Annotated[dict[str, Annotated[Factor, _from_text("values")]], AfterValidator(_swept)] = {}
+    controls: Controls = Controls()
+    environments: dict[str, Annotated[Declared, _from_text("label")]] = {}
+    golden: Annotated[Gates, _identical, AfterValidator(_pair_gates)] | None = None
+    capture: dict[str, Annotated[Text, AfterValidator(_compiles)]] = {}
+    clips: dict[str, Text] = {}
+
+    def expected_in(self, scene: str) -> dict[str, int]:
+        return next((each.expect for name, each in self.scenes.items() if fold(name) == fold(scene)), {})
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -162,6 +249,10 @@ def _problem(error: Any) -> str:
         "scenes": SceneSettings,
         "claims": Claim,
         "gates": Bounds,
+        "golden": Bounds,
+        "sweep": Factor,
+        "controls": Controls,
+        "environments": Declared,
     }
     known = sections.get(error["loc"][0], FrontMatter).model_fields
     return f"{where}: unknown key.{suggestion(str(error['loc'][-1]), known) or ' Keys: ' + ', '.join(known) + '.'}"

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from screentest.errors import Problems
-from screentest.experiment.experiment import Arm, Experiment, Scene
+from screentest.experiment.experiment import Experiment
 from screentest.experiment.graph import Graph, digest
 from screentest.experiment.inputs import file_inputs
+from screentest.experiment.scenes import Arm, Scene
 from screentest.store.files import safe_name
 from screentest.store.records import Environment, Render
 from screentest.store.store import Store
@@ -16,12 +16,13 @@ from screentest.store.store import Store
 _KEY_VERSION = 1
 
 
-def render_key(graph: Graph, input_sha256: Mapping[str, str]) -> str:
-    """A hash of what decides the pixels: all that feeds a saver, with input files as their bytes."""
+def render_key(graph: Graph, input_sha256: Mapping[str, str], arm: Arm | None = None) -> str:
+    """A hash of what decides the pixels: all that feeds a saver, inputs as their bytes, and what `arm` declares."""
     files = {place: input_sha256.get(name, name) for place, name in file_inputs(graph).items()}
     graph = graph.with_inputs(files)
     saved = sorted(graph.hashes[id] for id, node in graph.nodes.items() if node.saves)
-    return f"v{_KEY_VERSION}-{digest(saved)[:32]}"
+    declared = {**arm.environment.facts, **({"repeat": 1} if arm.repeats else {})} if arm else {}
+    return f"v{_KEY_VERSION}-{digest([saved, declared] if declared else saved)[:32]}"
 
 
 def file_stem(experiment: str, scene: str, arm: str, seed: int | None) -> str:
@@ -37,6 +38,8 @@ class Cell:
     arm: Arm
     pair_seed: int | None
     key: str
+    index: int = 0
+    """Of its seed, among the scene's."""
 
     @property
     def graph(self) -> Graph:
@@ -64,8 +67,8 @@ def plan_groups(experiment: Experiment, input_sha256: Mapping[str, str]) -> list
         (
             index,
             [
-                Cell(experiment.name, scene, arm, seed, render_key(scene.graph_at(arm, seed), input_sha256))
-                for arm in scene.arms
+                Cell(experiment.name, scene, arm, seed, render_key(scene.graph_at(arm, seed), input_sha256, arm), index)
+                for arm in scene.arms_at(index)
             ],
         )
         for scene in experiment.scenes
@@ -73,12 +76,12 @@ def plan_groups(experiment: Experiment, input_sha256: Mapping[str, str]) -> list
     ]
     problems = Problems()
     for _, group in groups:
-        first_with_key: dict[str, Path] = {}
+        first_with_key: dict[str, Arm] = {}
         for cell in group:
-            if (twin := first_with_key.setdefault(cell.key, cell.arm.path)) != cell.arm.path:
+            if (twin := first_with_key.setdefault(cell.key, cell.arm)) is not cell.arm:
                 problems.append(
-                    f"{cell.arm.path}: it would render just what {twin.name} does, from the same graph and "
-                    "input bytes. Change one of them, or remove it."
+                    f"{cell.arm.path}: {cell.arm.name} would render just what {twin.name} ({twin.path.name}) does, "
+                    "from the same graph and input bytes. Change one of them, or remove it."
                 )
     problems.raise_if_any()
     return [group for _, group in sorted(groups, key=lambda numbered: numbered[0])]
@@ -105,6 +108,8 @@ class Standing:
     to_render: list[Cell] = field(default_factory=list)
     stale: list[Cell] = field(default_factory=list)
     """Those of `to_render` whose earlier render cannot be paired."""
+    elsewhere: list[Cell] = field(default_factory=list)
+    """Those that wait for a host in another declared environment."""
     is_complete: bool = False
 
     def renders_of(self, cell: Cell) -> list[Render]:
@@ -118,20 +123,27 @@ def standing(group: Group, results: Callable[[Cell], Sequence[Render]], now: Env
     held = {cell: results(cell) for cell in group}
     baseline, *variants = group
     found = Standing()
+    # Arms in two declared environments cannot share a launch, and need not.
+    bound = [cell for cell in variants if cell.arm.environment == baseline.arm.environment]
     for cell in variants:
         # The newest variant that has a partner, since a later render exists only because it was asked for.
         for variant in reversed(held[cell]):
-            if partners := [r for r in held[baseline] if same_conditions(r.environment, variant.environment)]:
+            is_free, launch = cell not in bound, variant.environment
+            if partners := [r for r in held[baseline] if is_free or same_conditions(r.environment, launch)]:
                 done = [partner for partner in partners if partner.state == "done"] or partners
                 found.pairs[cell] = (done[-1], variant)
                 break
     waiting = [cell for cell in variants if cell not in found.pairs]
     for cell in [baseline, *waiting] if waiting or not variants else []:
-        usable = [r for r in held[cell] if not variants or now is None or same_conditions(r.environment, now)]
-        if not usable:
+        is_here = now is None or cell.scene.can_render(cell.arm, now)
+        is_bound = is_here and any(each in bound and cell in (baseline, each) for each in waiting)
+        usable = [r for r in held[cell] if not is_bound or now is None or same_conditions(r.environment, now)]
+        if not (usable or is_here):
+            found.elsewhere.append(cell)
+        elif not usable:
             found.to_render.append(cell)
             found.stale += [cell] * bool(held[cell])
         elif now is not None or cell is not baseline or not found.pairs:
             found.unpaired[cell] = usable[-1]
-    found.is_complete = not (waiting or found.to_render)
+    found.is_complete = not (waiting or found.to_render or found.elsewhere)
     return found

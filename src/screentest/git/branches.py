@@ -12,7 +12,7 @@ from screentest.experiment.pairing import SUFFIX, fold
 from screentest.git.repository import Repository
 
 PAGE = "experiment.md"
-SUBFOLDERS = ("workflows", "inputs")
+SUBFOLDERS = ("workflows", "inputs", "golden")
 # A name passes through Concourse's interpolation, fly's YAML and the git resource's shell.
 _ALLOWED = re.compile(r"\w[\w./-]{0,199}")
 NOT_ALLOWED = "a branch's name may hold only letters, digits and . _ / -"

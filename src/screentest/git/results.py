@@ -18,7 +18,7 @@ _MARK = "screentest.json"
 _REPORT = r"experiments/[^/]+/(report\.\w+|summary\.json|measurements\.\w+|charts/[^/]+)"
 _SHARED = re.compile(
     rf"(?!(.*/)?\.)({_REPORT}|renders/[^/]+/[^/]+/render\.json|(measurements|(branches|experiments)/[^/]+)/[^/]+\.json"
-    r"|experiments/[^/]+/(pops|votes|sources)/.+)"
+    r"|experiments/[^/]+/(pops|votes|history|sources)/.+)"
 )
 _PROGRESS = {"submitted": 0, "rendered": 1, "done": 3}
 

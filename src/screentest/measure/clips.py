@@ -1,6 +1,6 @@
 """Measures one clip or two. Each is decoded once, in a thread of its own, and never held whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import zip_longest
@@ -27,7 +27,8 @@ cv2.setNumThreads(1)  # the work is split by clip, and OpenCV's own threads woul
 class _Reading:
     """A clip being measured in the background, whose pictures can be looked at as they pass."""
 
-    def __init__(self, clip: Clip, stack: ExitStack) -> None:
+    def __init__(self, clip: Clip, stack: ExitStack, known: ClipMeasurement | None = None) -> None:
+        self._known = known
         self._passing: Queue[Picture | None] = Queue(_FRAMES_AHEAD)
         self._abandoned = Event()
         self._result = stack.enter_context(ThreadPoolExecutor(1)).submit(self._measure, clip)
@@ -41,12 +42,15 @@ class _Reading:
                 self._passing.put(picture)
                 if self._abandoned.is_set():
                     return None
-                pops.add(picture.small)
-                faults.add(picture)
-                look.add(picture)
+                if not self._known:
+                    pops.add(picture.small)
+                    faults.add(picture)
+                    look.add(picture)
                 count += 1
         finally:
             self._passing.put(None)
+        if self._known:
+            return self._known
         height, width = picture.luma.shape
         fps, audio = float(frame_rate(clip)), measure_sound(sound(clip))
         return ClipMeasurement(
@@ -87,10 +91,13 @@ def measure_clip(clip: Clip) -> ClipMeasurement:
         return reading.result()
 
 
-def measure_pair(baseline: Clip, variant: Clip) -> tuple[ClipMeasurement, ClipMeasurement, PairMeasurement]:
+def measure_pair(
+    baseline: Clip, variant: Clip, known: Sequence[ClipMeasurement | None] = (None, None)
+) -> tuple[ClipMeasurement, ClipMeasurement, PairMeasurement]:
+    """A clip whose own measurement is `known` is only decoded."""
     distance = DistanceMeter()
     with ExitStack() as stack:
-        readings = _Reading(baseline, stack), _Reading(variant, stack)
+        readings = _Reading(baseline, stack, known[0]), _Reading(variant, stack, known[1])
         for ours, theirs in zip_longest(*(reading.pictures() for reading in readings)):
             if ours and theirs and ours.luma.shape == theirs.luma.shape:
                 distance.add(ours, theirs)

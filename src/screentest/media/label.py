@@ -90,13 +90,13 @@ def write_labelled(path: Path, clip: Clip, label: Label) -> None:
     write_mp4(path, _labelled(clip, label), frame_rate(clip), [sound(clip, SAMPLE_RATE, "stereo")])
 
 
-def _at_rate(pictures: Iterator[Pixels], own: Fraction, wanted: Fraction) -> Iterator[Pixels]:
+def at_rate(pictures: Iterator[Pixels], own: Fraction, wanted: Fraction) -> Iterator[Pixels]:
     for index, picture in enumerate(pictures):
         for _ in range(math.ceil(index * wanted / own), math.ceil((index + 1) * wanted / own)):
             yield picture
 
 
-def _beside(columns: Sequence[Iterator[Pixels]]) -> Iterator[Pixels]:
+def beside(columns: Sequence[Iterator[Pixels]]) -> Iterator[Pixels]:
     """Nothing is scaled or cut: a smaller clip is padded, and a shorter one goes black."""
     blanks: list[Pixels] = []
     for row in zip_longest(*columns):
@@ -109,6 +109,6 @@ def _beside(columns: Sequence[Iterator[Pixels]]) -> Iterator[Pixels]:
 def write_side_by_side(path: Path, baseline: tuple[Clip, Label], variant: tuple[Clip, Label]) -> None:
     """The variant's sound is the first track, which browsers play; the baseline's is the second."""
     rates = [frame_rate(clip) for clip, _ in (baseline, variant)]
-    columns = [_at_rate(_labelled(*arm), own, max(rates)) for arm, own in zip((baseline, variant), rates, strict=True)]
+    columns = [at_rate(_labelled(*arm), own, max(rates)) for arm, own in zip((baseline, variant), rates, strict=True)]
     soundtracks = [sound(clip, SAMPLE_RATE, "stereo") for clip, _ in (variant, baseline)]
-    write_mp4(path, _beside(columns), max(rates), soundtracks)
+    write_mp4(path, beside(columns), max(rates), soundtracks)

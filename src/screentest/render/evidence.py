@@ -1,6 +1,7 @@
 """Proof that an arm's treatment ran, from what its job said."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,8 +18,20 @@ class Finding:
     text: str
 
 
+def _lines(said: JobText) -> list[str]:
+    return [line for text in (*said.node_text, *said.log) for line in text.splitlines()]
+
+
+def captured(patterns: Mapping[str, str], said: JobText) -> dict[str, str]:
+    """Each pattern's last match, since a running count ends on its total: its first group, if it has one."""
+    matches = (
+        (name, match) for name in patterns for line in _lines(said) for match in re.finditer(patterns[name], line)
+    )
+    return {name: next(filter(None, match.groups()), match[0]) for name, match in matches}
+
+
 def check_evidence(rules: Evidence, said: JobText) -> list[Finding]:
-    lines = [line for text in (*said.node_text, *said.log) for line in text.splitlines()]
+    lines = _lines(said)
     gap = "" if said.complete else ", but part of the host's log for this job is missing"
 
     def first_match(pattern: str) -> str | None:

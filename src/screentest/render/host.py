@@ -45,8 +45,8 @@ def _first_note(client: Client, name: str, text: str) -> str:
 class Launch:
     """One life of the host's process. What is learnt of it holds until the next restart."""
 
-    def __init__(self, client: Client, id: str, stats: Json) -> None:
-        self.client, self.id, self.stats = client, id, stats
+    def __init__(self, client: Client, id: str, stats: Json, label: str | None) -> None:
+        self.client, self.id, self.stats, self._label = client, id, stats, label
         self._folders_of_model: dict[str, list[str]] = {}
         self._first_stamps: dict[str, str] = {}
         self._uploaded: dict[str, str] = {}
@@ -75,6 +75,7 @@ class Launch:
         return Environment(
             host=self.client.url,
             launch=self.id,
+            label=self._label,
             comfyui_version=system.get("comfyui_version"),
             pytorch_version=system.get("pytorch_version"),
             device=device.get("name"),
@@ -104,8 +105,8 @@ class Launch:
 
 
 class Host:
-    def __init__(self, client: Client) -> None:
-        self.client = client
+    def __init__(self, client: Client, label: str | None = None) -> None:
+        self.client, self._label = client, label
         self._launch: Launch | None = None
 
     def launch(self) -> Launch:
@@ -115,7 +116,9 @@ class Host:
             stats = self.client.get("/system_stats")
             if not isinstance(stats, dict) or "system" not in stats:
                 raise ServiceFailed(f"{self.client.url} does not answer like ComfyUI. Check the URL and its path.")
-            self._launch = Launch(self.client, _first_note(self.client, "launch", uuid.uuid4().hex[:12]), stats)
+            self._launch = Launch(
+                self.client, _first_note(self.client, "launch", uuid.uuid4().hex[:12]), stats, self._label
+            )
         return self._launch
 
     def sha256_of(self, file: HostFile) -> str | None:

@@ -94,11 +94,11 @@ class Runner:
     def run(self, groups: Sequence[Group], disowned: frozenset[str]) -> None:
         """`disowned` are the prompt ids of results to render again."""
         self._disowned = disowned
-        turns: dict[str, int] = {}
+        turns: dict[tuple[str, str], int] = {}
         try:
             for group in groups:
                 # Arms take turns to go first, within each scene, so that drift and cold starts favour neither.
-                scene = group[0].scene.name
+                scene = group[0].scene.name, group[0].arm.name
                 turns[scene] = turns[scene] + 1 if scene in turns else len(turns)
                 if not standing(group, self._results, None).is_complete:
                     self._complete(group, backwards=bool(turns[scene] % 2))

@@ -65,7 +65,7 @@ class Card:
 def cards_of(results: Results) -> list[Card]:
     cards = [
         Card([pair.baseline, pair.variant], pair.side_by_side, pair.measurement)
-        for pair in results.pairs
+        for pair in (*results.pairs, *results.repeats, *results.replays)
         if pair.side_by_side and pair.baseline.labelled_clip and pair.variant.labelled_clip
     ]
     shown = {render for card in cards for render in card.renders}

@@ -12,6 +12,16 @@ WIDTH, HEIGHT = 360, 150
 LEFT, RIGHT, TOP, BOTTOM = 46, 350, 26, 126
 
 
+def round_ticks(values: Sequence[float]) -> list[float]:
+    """Round numbers that span the values."""
+    low, high = min(values), max(values)
+    rough = max(high - low, abs(high) / 100, 1e-3) / 3
+    power = 10 ** math.floor(math.log10(rough))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+    first, last = math.floor(low / step), math.ceil(high / step)
+    return [round(n * step, 6) for n in range(first, last + 1 + (first == last))]
+
+
 @dataclass(frozen=True)
 class Chart:
     name: str
@@ -26,14 +36,7 @@ class Chart:
 
     @property
     def y_ticks(self) -> list[float]:
-        """Round numbers that span the data."""
-        values = [y for points in self.series.values() for _, y in points if y is not None]
-        low, high = min(values), max(values)
-        rough = max(high - low, abs(high) / 100, 1e-3) / 3
-        power = 10 ** math.floor(math.log10(rough))
-        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
-        first, last = math.floor(low / step), math.ceil(high / step)
-        return [round(n * step, 6) for n in range(first - (first == last), last + 1)]
+        return round_ticks([y for points in self.series.values() for _, y in points if y is not None])
 
     def y_of(self, value: float, ticks: Sequence[float]) -> float:
         return round(BOTTOM - (BOTTOM - TOP) * (value - ticks[0]) / (ticks[-1] - ticks[0]), 1)

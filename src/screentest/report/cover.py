@@ -8,8 +8,8 @@ from PIL import Image, ImageOps
 
 from screentest.media.decode import Clip, frames
 from screentest.media.text import draw_text, text_width
-from screentest.report import tables
-from screentest.report.results import NOT_JUDGED, Results
+from screentest.report import morning, tables, verdicts
+from screentest.report.results import Results
 
 _SIDE, _MARGIN, _TITLE_SIZE, _TEXT_SIZE = 1200, 48, 52, 28  # square, as Immich crops covers
 
@@ -19,8 +19,8 @@ def result_lines(results: Results) -> list[str]:
     done = sum(render.state == "done" for render in results.renders)
     gates = f"{len(results.failed_gates)} failed" if results.failed_gates else "passed"
     lines = [f"{done} of {len(results.renders)} renders done. Gates: {gates}."]
-    lines += ["Rehearsal: no model ran."] * results.rehearsal + [f"No verdicts: {NOT_JUDGED}."] * bool(results.claims)
-    summary = tables.summary(results)
+    lines += ["Rehearsal: no model ran."] * results.rehearsal + [verdicts.sentence(judged) for judged in results.claims]
+    summary = morning.table(results)
     for scene, arm, *cells in summary.rows:
         figures = (
             f"{name} {cell}" for name, cell in zip(summary.headings[2:], cells, strict=True) if cell != tables.ABSENT

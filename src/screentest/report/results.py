@@ -5,15 +5,18 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+from screentest.experiment.claims import Comparison
 from screentest.experiment.diff import Change
-from screentest.experiment.front_matter import Bounds, Claim
+from screentest.experiment.front_matter import FrontMatter
+from screentest.experiment.scenes import Setting
+from screentest.measure.adherence.record import Adherence
 from screentest.measure.records import ClipMeasurement, PairMeasurement
 from screentest.media.decode import Clip
 from screentest.render.evidence import Finding
 from screentest.store.records import Archive, OutputFile, Render, Timing, Vram
+from screentest.verdict.statistics import Judgement
 
 State = Literal["done", "rejected", "out_of_memory", "failed", "unfinished", "missing"]
-NOT_JUDGED = "this version measures, but does not judge claims"
 
 
 def original_tail(render: Render, file: OutputFile) -> str:
@@ -39,6 +42,18 @@ class RenderResult:
     measurement: ClipMeasurement | None = None
     crops: list[tuple[Path, Path]] = field(default_factory=list)
     """Before and after, for each pop."""
+    content_id: str = ""
+    key: str = ""
+    plain_arm: str = ""
+    """Without the setting that `arm` spells out."""
+    setting: Setting = field(default_factory=dict)
+    unit: object = 0
+    """Equal for the renders that count as one seed, across arms and scenes."""
+    is_control: bool = False
+    adherence: Adherence | None = None
+    captured: dict[str, str] = field(default_factory=dict)
+    confirmed_pops: int | None = None
+    """Once people have judged each suspected one."""
 
     @property
     def timing(self) -> Timing:
@@ -69,6 +84,12 @@ class PairResult:
     variant: RenderResult
     measurement: PairMeasurement | None = None
     side_by_side: Path | None = None
+    preference: float | None = None
+    """Of blind votes: from -1, for the baseline, to 1."""
+
+    @property
+    def is_done(self) -> bool:
+        return self.baseline.state == self.variant.state == "done"
 
     @property
     def treatment_shown(self) -> bool:
@@ -82,6 +103,27 @@ class PairResult:
             advice = "" if self.variant.evidence else " Add `evidence` to show that it did."
             return f"{self.variant.name}: identical output to the baseline, so the treatment may not have run.{advice}"
         return None
+
+
+@dataclass(frozen=True)
+class Judged:
+    comparison: Comparison
+    judgement: Judgement
+    planned: int
+    failed: int
+    """Seeds with a render that failed or is missing."""
+    unmeasured: int
+    left_out: int
+    """Seeds whose times are not fit to compare."""
+    worst: tuple[float, int | None] | None
+    """The difference and its seed."""
+    changed_after_renders: bool
+    judged_before: bool
+    """On some of these seeds, but not on just these."""
+
+    @property
+    def is_amended(self) -> bool:
+        return self.changed_after_renders or self.judged_before
 
 
 @dataclass(frozen=True)
@@ -101,12 +143,18 @@ class Results:
     prose: str = ""
     changes: dict[tuple[str, str], list[Change]] = field(default_factory=dict)
     """By scene and arm."""
-    claims: list[Claim] = field(default_factory=list)
+    settings: FrontMatter = field(default_factory=FrontMatter)
+    claims: list[Judged] = field(default_factory=list)
     renders: list[RenderResult] = field(default_factory=list)
     pairs: list[PairResult] = field(default_factory=list)
+    repeats: list[PairResult] = field(default_factory=list)
+    """Baselines, each with itself rendered again."""
+    spreads: list[PairResult] = field(default_factory=list)
+    """Baselines, each with the next seed's."""
+    replays: list[PairResult] = field(default_factory=list)
+    """Pinned renders, each with the present one."""
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    gates: dict[str, Bounds] = field(default_factory=dict)
     breaches: list[str] = field(default_factory=list)
     """The gates that measurements failed."""
     archive: Archive = field(default_factory=Archive)
@@ -114,6 +162,7 @@ class Results:
     report: Path | None = None
     planned_at: datetime | None = None
     """When a branch last changed the experiment."""
+    voted_at: datetime | None = None
 
     @property
     def rehearsal(self) -> bool:

@@ -1,12 +1,11 @@
 """The report's tables as plain text, shared by HTML, Markdown and the terminal."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import fmean, median
 
 from screentest.measure.records import ClipMeasurement, Fault, PairMeasurement
-from screentest.report.results import NOT_JUDGED, PairResult, RenderResult, Results
-from screentest.store.records import Timing, Vram
+from screentest.report.results import RenderResult, Results
+from screentest.store.records import Vram
 
 ABSENT = "–"
 _LISTED_FRAMES = 8
@@ -27,11 +26,6 @@ def shown(value: float | None, pattern: str) -> str:
     return ABSENT if value is None else pattern.format(value)
 
 
-def _median(values: Iterable[float | None]) -> float | None:
-    present = [value for value in values if value is not None]
-    return median(present) if present else None
-
-
 def gib(size_bytes: float | None) -> str:
     return shown(size_bytes and size_bytes / 2**30, "{:.2f} GiB")
 
@@ -40,81 +34,12 @@ def _peak(vram: Vram | None) -> str:
     return gib(vram.device_peak_bytes) + " (saturated)" * vram.saturated if vram else ABSENT
 
 
-def _speed_up(pairs: Sequence[PairResult], seconds: Callable[[Timing], float | None], loads: bool = True) -> str:
-    """Of warm pairs, or failing that of cold ones. `loads` is false for a figure that leaves loading out."""
-    timings = [(pair.baseline.timing, pair.variant.timing) for pair in pairs]
-    for cold in (False, True):
-        alike = [(a, b) for a, b in timings if not (a.shared or b.shared) and (not loads or a.cold == b.cold == cold)]
-        if ratios := [ours / theirs for a, b in alike if (ours := seconds(a)) and (theirs := seconds(b))]:
-            return f"{median(ratios):.2f}× (n={len(ratios)}{', cold' * cold})"
-    return ABSENT
-
-
-def _pops(pairs: Sequence[PairResult]) -> str:
-    clips = [(pair.baseline.measurement, pair.variant.measurement) for pair in pairs]
-    counts = [(a.popping.count, b.popping.count) for a, b in clips if a and b]
-    known = [(a, b) for a, b in counts if a is not None and b is not None]
-    return " → ".join(f"{fmean(arm):.1f}" for arm in zip(*known, strict=True)) or ABSENT
-
-
-def summary(results: Results) -> Table:
-    rows = []
-    for scene, arm in dict.fromkeys((pair.variant.scene, pair.variant.arm) for pair in results.pairs):
-        every = [pair for pair in results.pairs if (pair.variant.scene, pair.variant.arm) == (scene, arm)]
-        pairs = [pair for pair in every if pair.baseline.state == pair.variant.state == "done"]
-        measured = [pair.measurement for pair in pairs if pair.measurement]
-        planned = sum((render.scene, render.arm) == (scene, arm) for render in results.renders)
-        peaks = [
-            gib(_median(r.vram.device_peak_bytes for r in renders if r.vram))
-            for renders in ([pair.baseline for pair in pairs], [pair.variant for pair in pairs])
-        ]
-        saturated = any(r.vram and r.vram.saturated for p in pairs for r in (p.baseline, p.variant))
-        identical = sum(pair.identical for pair in measured)
-        rows.append(
-            [
-                scene,
-                arm,
-                f"{len(pairs)} of {planned}" + f", {identical} identical" * bool(identical),
-                _pops(pairs),
-                _speed_up(pairs, lambda timing: timing.step_s, loads=False),
-                _speed_up(pairs, lambda timing: timing.sampling_s),
-                _speed_up(pairs, lambda timing: timing.total_s),
-                ABSENT if peaks == [ABSENT] * 2 else " → ".join(peaks) + " (saturated)" * saturated,
-                shown(_median(pair.psnr_db for pair in measured), "{:.1f} dB"),
-                shown(_median(pair.ssim for pair in measured), "{:.3f}"),
-                shown(_median(pair.audio_rms_ratio for pair in measured), "{:.3f}"),
-            ]
-        )
-    headings = [
-        "Scene",
-        "Arm",
-        "Pairs",
-        "Pops a clip",
-        "Step speed-up",
-        "Sampling speed-up",
-        "Job speed-up",
-        "Peak VRAM",
-        "PSNR",
-        "SSIM",
-        "Audio RMS ratio",
-    ]
-    notes = [
-        "Pops are means over seeds, baseline → variant; the rest are medians. "
-        "PSNR and SSIM say how far two clips are apart, not which is better."
-    ]
-    if any(render.record for render in results.renders):
-        notes.append(
-            "A speed-up leaves out pairs that shared the host, or of which one render was cold: see --warm-up."
-        )
-    return Table(headings, rows, notes).without_empty_columns()
-
-
 def _remarks(render: RenderResult) -> str:
     marks = {"reused": render.reused, "cold": render.timing.cold, "shared the host": render.timing.shared}
     return ", ".join(mark for mark, applies in marks.items() if applies)
 
 
-def _absences(renders: Sequence[RenderResult], what: str, reason: Callable[[RenderResult], str | None]) -> list[str]:
+def absences(renders: Sequence[RenderResult], what: str, reason: Callable[[RenderResult], str | None]) -> list[str]:
     reasons = list(filter(None, map(reason, renders)))
     return [f"{what} is absent for {reasons.count(why)} of {len(renders)}: {why}." for why in dict.fromkeys(reasons)]
 
@@ -137,9 +62,9 @@ def times(results: Results) -> Table:
         for render in renders
     ]
     notes = [
-        *_absences(renders, "Job time", lambda render: render.timing.total_absent),
-        *_absences(renders, "Sampling time", lambda render: render.timing.sampling_absent),
-        *_absences(renders, "VRAM", lambda render: render.record.vram_absent if render.record else None),
+        *absences(renders, "Job time", lambda render: render.timing.total_absent),
+        *absences(renders, "Sampling time", lambda render: render.timing.sampling_absent),
+        *absences(renders, "VRAM", lambda render: render.record.vram_absent if render.record else None),
     ]
     headings = [
         "Scene",
@@ -241,11 +166,6 @@ def where_to_look(results: Results) -> Table:
 def evidence(results: Results) -> Table:
     rows = [[r.name, "passed" if f.passed else "FAILED", f.text] for r in results.renders for f in r.evidence]
     return Table(["Render", "Result", "Evidence"], rows)
-
-
-def claims(results: Results) -> Table:
-    rows = [[c.scene or "all", c.metric, c.variant, shown(c.margin, "{:g}")] for c in results.claims]
-    return Table(["Scene", "Metric", "Variant is", "Margin"], rows, [f"No verdicts: {NOT_JUDGED}."])
 
 
 def environments(results: Results) -> Table:

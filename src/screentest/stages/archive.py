@@ -9,7 +9,7 @@ from pathlib import Path
 from screentest.archive.archiver import Archiver, Outcome
 from screentest.archive.immich import Immich, retried
 from screentest.archive.server import Server
-from screentest.errors import ScreentestError, ServiceFailed
+from screentest.errors import BadInput, ScreentestError, ServiceFailed
 from screentest.report.results import Archived, Results
 from screentest.report.write import write_report
 from screentest.stages.archive_items import album_of, items_of
@@ -66,7 +66,8 @@ def archive(
 
 def archive_alone(path: Path, flags: Flags, restore: bool, wait_s: float) -> Results:
     preflight = check(path, flags, offline=True)
-    assert preflight.immich
+    if not preflight.immich:
+        raise BadInput(f"{path}: only renders are archived, and this experiment is of finished clips.")
     with suppress(ServiceFailed):  # wrong settings stop here; after an outage the report is still worth writing
         Immich(preflight.immich, restore)
     return archive(preflight, report_stored(preflight), flags, restore, wait_s)

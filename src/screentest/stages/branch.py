@@ -47,7 +47,8 @@ def branch_name(given: str | None, checkout: Path = Path()) -> str:
 
 
 def is_complete(preflight: Preflight) -> bool:
-    return all(standing(group, partial(results_of, preflight.store), None).is_complete for group in preflight.groups)
+    standings = (standing(group, partial(results_of, preflight.store), None) for group in preflight.groups)
+    return all(each.is_complete for each in standings) and not preflight.plan.to_render
 
 
 class Branch:
@@ -98,9 +99,10 @@ class Branch:
         return check(target, self._flags_for(target, host), offline=host is None)
 
     def needs_host(self, target: Target) -> bool:
-        """Finished work does not, unless the host holds inputs, which may have changed."""
+        """Finished work does not, unless the host's inputs or, for a pinned render, its versions may have changed."""
         preflight = self.check(target)
-        return not (all(file.local for file in preflight.experiment.inputs.values()) and is_complete(preflight))
+        inputs, pins = preflight.experiment.inputs.values(), preflight.experiment.pins
+        return bool(pins) or not (all(file.local for file in inputs) and is_complete(preflight))
 
     def _sources(self, after: StageName, progress: Progress) -> list[Source]:
         """The experiments that the stage before handed on."""

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from statistics import median
 
 from screentest.archive.server import Server
 from screentest.errors import BadInput, Problems, ServiceFailed
+from screentest.experiment.claims import id_of
 from screentest.experiment.experiment import Experiment, read_experiment
 from screentest.experiment.graph import Graph, model_names
 from screentest.experiment.inputs import file_inputs
@@ -20,7 +21,7 @@ from screentest.render.evidence import check_evidence
 from screentest.render.host import Host
 from screentest.stages.settings import Flags
 from screentest.store.files import sha256_of
-from screentest.store.records import Environment, Render, Source
+from screentest.store.records import Entry, Environment, Render, Source
 from screentest.store.store import Store
 
 Target = Path | Source | Experiment
@@ -35,6 +36,7 @@ class Plan:
     to_render: list[Cell] = field(default_factory=list)
     reused: list[Cell] = field(default_factory=list)
     stale: list[Cell] = field(default_factory=list)
+    elsewhere: list[Cell] = field(default_factory=list)
     disowned: frozenset[str] = frozenset()
     hours: float | None = None
     needed_bytes: int = 0
@@ -49,6 +51,8 @@ class Plan:
                 f"{len(self.stale)} finished before and must render again, because the host restarted or a model "
                 "file changed, and a pair must share both: " + ", ".join(map(str, self.stale))
             )
+        for environment, count in Counter(cell.arm.environment for cell in self.elsewhere).items():
+            lines.append(f"{count} wait for a host in another environment: {environment}")
         return "\n".join(lines)
 
 
@@ -62,6 +66,7 @@ class Preflight:
     """Of each input file that could be found, by the name that workflows give it."""
     groups: list[Group] = field(default_factory=list)
     plan: Plan = field(default_factory=Plan)
+    replay: bool = False
 
     @property
     def cells(self) -> list[Cell]:
@@ -73,11 +78,20 @@ class Preflight:
         on_host = {used: sha256 for used, sha256 in self.sha256.items() if used in inputs and not inputs[used].local}
         self.store.remember_host_inputs(name, on_host)
         self.store.remember_keys(name, (cell.key for cell in self.cells))
+        known = {id for entry in self.store.history(name) for id in entry.made}
+        if made := [id for id in map(id_of, self.experiment.settings.claims) if id not in known]:
+            self.store.add_history(name, Entry(made=made))
 
     def make_plan(self, retry: bool = False) -> Plan:
-        graphs = list(self.experiment.workflows.values())
-        now = self.host.launch().environment(model_names(graphs)) if self.host else None
-        self.plan = _plan(self.groups, self.store, now, retry)
+        now = self.host.launch().environment(model_names(self.experiment.graphs)) if self.host else None
+        held = {cell: results_of(self.store, cell) for cell in self.cells}
+        again = [r for cell in held for r in held[cell] if retry and _is_worth_retrying(cell, r)]
+        pinned = {(pin.scene, pin.arm, pin.seed) for pin in self.experiment.pins}
+        for cell, renders in held.items():
+            is_pinned = renders and now and (cell.scene.name, cell.arm.name, cell.seed) in pinned
+            if is_pinned and now and cell.scene.can_render(cell.arm, now):
+                again += renders if self.replay or renders[-1].environment.version != now.version else []
+        self.plan = _plan(self.groups, held, now, frozenset(render.prompt_id for render in again))
         return self.plan
 
 
@@ -85,14 +99,15 @@ def _is_worth_retrying(cell: Cell, render: Render) -> bool:
     return render.state != "done" or not all(found.passed for found in check_evidence(cell.arm.evidence, render.text))
 
 
-def _plan(groups: Sequence[Group], store: Store, now: Environment | None, retry: bool) -> Plan:
-    held = {cell: results_of(store, cell) for group in groups for cell in group}
-    disowned = frozenset(r.prompt_id for cell in held for r in held[cell] if retry and _is_worth_retrying(cell, r))
+def _plan(
+    groups: Sequence[Group], held: dict[Cell, list[Render]], now: Environment | None, disowned: frozenset[str]
+) -> Plan:
     plan = Plan(disowned=disowned)
     for group in groups:
         found = standing(group, lambda cell: [r for r in held[cell] if r.prompt_id not in disowned], now)
         plan.to_render += found.to_render
-        plan.reused += [cell for cell in group if cell not in found.to_render]
+        plan.reused += [cell for cell in group if cell not in (*found.to_render, *found.elsewhere)]
+        plan.elsewhere += found.elsewhere
         plan.stale += found.stale
 
     # An arm that was never timed is taken to cost what its scene's other arms did.
@@ -119,23 +134,30 @@ def _disk_problems(store: Store, needed_bytes: int) -> Iterator[str]:
         )
 
 
-def _graphs_to_check(experiment: Experiment) -> Iterator[tuple[Path, Graph]]:
-    """Each arm at its extreme seeds, and any file that could not be made an arm."""
-    arms = {arm.path: (scene, arm) for scene in experiment.scenes for arm in scene.arms}
-    for path, graph in experiment.workflows.items():
-        if path not in arms:
-            yield path, graph
-            continue
-        scene, arm = arms[path]
+def _graphs_to_check(experiment: Experiment, now: Environment) -> Iterator[tuple[Path, Graph]]:
+    """Each arm that this host is to render, at its extreme seeds, and any file that could not be made an arm."""
+    arms = [(scene, arm) for scene in experiment.scenes for arm in scene.arms]
+    read = {arm.path for _, arm in arms}
+    yield from ((path, graph) for path, graph in experiment.workflows.items() if path not in read)
+    for scene, arm in arms:
         seeds = [seed for seed in scene.seeds if seed is not None]
         for seed in sorted({min(seeds), max(seeds)}) if seeds else scene.seeds:
-            yield path, scene.graph_at(arm, seed)
+            if scene.can_render(arm, now):
+                yield arm.path, scene.graph_at(arm, seed)
 
 
 def _host_problems(preflight: Preflight, host: Host) -> Iterator[str]:
     experiment, schema = preflight.experiment, host.launch().schema
     files_with: dict[str, dict[str, None]] = defaultdict(dict)  # arms share most of their problems
-    for path, graph in _graphs_to_check(experiment):
+    now = host.launch().environment([])
+    graphs = list(_graphs_to_check(experiment, now))
+    if experiment.scenes and not graphs:
+        declared = "; ".join(f"{arm}: {each}" for arm, each in experiment.settings.environments.items())
+        yield (
+            f"The host fits none of the declared environments, or fits several alike ({declared}). It has ComfyUI "
+            f"{now.comfyui_version} on {now.device}. To say which label it has now, pass --environment LABEL."
+        )
+    for path, graph in graphs:
         for found in schema_problems(graph, schema):
             files_with[found][str(path.relative_to(experiment.folder))] = None
     yield from (f"{', '.join(files)}: {found}" for found, files in files_with.items())
@@ -148,7 +170,7 @@ def _host_problems(preflight: Preflight, host: Host) -> Iterator[str]:
             preflight.sha256[name] = sha256
         elif not file.local:
             problem = f"is neither in {experiment.folder / 'inputs'} nor on the host. Put it in the first."
-        for path, graph in experiment.workflows.items() if problem else ():
+        for path, graph in graphs if problem else ():
             for id, input in (place for place, used in file_inputs(graph).items() if used == name):
                 yield f"{path}: {graph.describe(id)}, input {input}: the file {name} {problem}"
 
@@ -174,11 +196,13 @@ def check(
     """Raises with every problem found. Nothing in the store is written."""
     experiment = _read(target, flags)
     problems = experiment.problems
-    preflight = Preflight(experiment, Store(Path(".screentest")))
+    preflight = Preflight(experiment, Store(Path(".screentest")), replay=flags.replay)
     with problems.gather():
         preflight.store = flags.open_store()
-        if address := None if offline else flags.address():
-            preflight.host = Host(Client(address, flags.wait_s))
+        if experiment.settings.clips or experiment.takes:
+            offline, flags = True, replace(flags, archive=False)
+        elif address := None if offline else flags.address():
+            preflight.host = Host(Client(address, flags.wait_s), flags.environment)
         elif needs_host:
             problems.append("No host is set. Pass --host URL, or set COMFYUI_URL.")
     outages: list[str] = []

@@ -1,18 +1,25 @@
 """Reads from the store where every planned render stands. Each ends in a named state."""
 
+from collections import defaultdict
 from functools import partial
+from itertools import islice, pairwise
 from pathlib import Path
 
+from screentest.experiment.experiment import Experiment
+from screentest.experiment.pairing import BASELINE
 from screentest.experiment.plan import Cell, Group, file_stem, results_of, standing
 from screentest.media.decode import Clip
 from screentest.render.collect import clip_of
-from screentest.render.evidence import check_evidence
+from screentest.render.evidence import captured, check_evidence
 from screentest.report.results import PairResult, RenderResult, Results, State
+from screentest.stages.golden import add_replays
+from screentest.stages.measurements import content_id
 from screentest.stages.render import Rendered
 from screentest.store.files import link_or_copy
 from screentest.store.records import Render
 from screentest.store.store import Store
 
+_SPREAD_PAIRS = 3
 _RETRY = "It is kept as a result; pass --retry to render it again."
 
 
@@ -33,14 +40,27 @@ def _stem(of_cell: str, record: Render) -> str:
     return f"{of_cell}_{record.prompt_id[:8]}"
 
 
+def _planned(
+    cell: Cell, state: State, stem: str, error: str | None = None, record: Render | None = None
+) -> RenderResult:
+    arm = cell.arm
+    result = RenderResult(
+        cell.scene.name, arm.name, cell.seed, state, stem, error, record=record, key=cell.key, unit=cell.index
+    )
+    result.plain_arm, result.setting, result.is_control = arm.plain_name, arm.setting, bool(arm.repeats)
+    return result
+
+
 def _result(rendered: Rendered, cell: Cell, record: Render) -> RenderResult:
     stem = _stem(cell.file_stem, record)
-    result = RenderResult(cell.scene.name, cell.arm.name, cell.seed, "done", stem, record=record)
+    result = _planned(cell, "done", stem, record=record)
     result.reused = record.prompt_id not in rendered.made
     if record.state == "out_of_memory":
         result.state, result.error = "out_of_memory", f"out of memory: {record.error} {_RETRY}"
         return result
     result.clip = _named_original(rendered.preflight.store, cell, record, stem)
+    result.content_id = record.content_id
+    result.captured = captured(rendered.preflight.experiment.settings.capture, record.text)
     result.evidence = check_evidence(cell.arm.evidence, record.text)
     if unmet := [finding.text for finding in result.evidence if not finding.passed]:
         result.state, result.error = "rejected", f"evidence failed: {'; '.join(unmet)}. {_RETRY}"
@@ -51,14 +71,15 @@ def without_result(store: Store, cell: Cell) -> RenderResult:
     last = next(reversed(store.renders(cell.key)), None)
     state: State
     if last is None:
-        state, error = "missing", "not rendered yet"
+        is_declared = len({arm.environment for arm in cell.scene.arms}) > 1
+        state, error = "missing", "not rendered yet" + f"; its environment is: {cell.arm.environment}" * is_declared
     elif last.error:
         state, error = "failed", last.error
     elif last.state == "done":
         state, error = "missing", "its clip is gone from the store, or has changed"
     else:
         state, error = "unfinished", "begun, but not collected; run again to pick it up"
-    return RenderResult(cell.scene.name, cell.arm.name, cell.seed, state, cell.file_stem, error, record=last)
+    return _planned(cell, state, cell.file_stem, error, last)
 
 
 def _add_group(results: Results, rendered: Rendered, group: Group) -> None:
@@ -69,13 +90,51 @@ def _add_group(results: Results, rendered: Rendered, group: Group) -> None:
         own = {record.prompt_id: _result(rendered, cell, record) for record in found.renders_of(cell)}
         results.renders += own.values() or [without_result(store, cell)]
         by_id |= own
-    results.pairs += [PairResult(by_id[a.prompt_id], by_id[b.prompt_id]) for a, b in found.pairs.values()]
+    for cell, (a, b) in found.pairs.items():
+        (results.repeats if cell.arm.repeats else results.pairs).append(
+            PairResult(by_id[a.prompt_id], by_id[b.prompt_id])
+        )
+        if cell.arm.environment != group[0].arm.environment and a.environment.launch == b.environment.launch:
+            results.notes.append(
+                f"{cell}: it shares a launch with its baseline, so their environments may be the same."
+            )
     if not found.to_render:
         results.problems += [
             f"{cell}: its baseline is from another launch or other models, so they are no pair. Run again."
             for cell in group[1:]
             if cell in found.unpaired
         ]
+
+
+def _add_takes(results: Results, experiment: Experiment) -> None:
+    for take in experiment.takes:
+        arms = {}
+        for arm, folder in experiment.clip_folders.items():
+            stem = file_stem(results.name, take.scene + f" {take.name}".rstrip(), arm, take.seed)
+            render = arms[arm] = RenderResult(take.scene, arm, take.seed, "done", stem, plain_arm=arm)
+            # Scenes that number their seeds apart still count as one seed, in their order.
+            render.unit = [each for each in experiment.takes if each.scene == take.scene].index(take)
+            if path := take.clips.get(arm):
+                render.clip = Clip.of(path.absolute())
+                render.content_id = content_id(render.clip)
+                render.stem += f"_{render.content_id[:8]}"
+            else:
+                render.state, render.error = (
+                    "missing",
+                    f"{folder} has no partner for {next(iter(take.clips.values())).name}",
+                )
+        results.renders += arms.values()
+        baseline = arms.pop(BASELINE)
+        results.pairs += [PairResult(baseline, variant) for variant in arms.values() if baseline.clip and variant.clip]
+
+
+def _add_spreads(results: Results) -> None:
+    baselines: dict[tuple[str, str], dict[object, RenderResult]] = defaultdict(dict)
+    for pair in results.pairs:
+        if pair.baseline.state == "done":
+            baselines[pair.baseline.scene, pair.baseline.arm][pair.baseline.unit] = pair.baseline
+    for renders in baselines.values():
+        results.spreads += [PairResult(*two) for two in islice(pairwise(renders.values()), _SPREAD_PAIRS)]
 
 
 def superseded(results: Results, store: Store) -> list[RenderResult]:
@@ -97,14 +156,16 @@ def gather(rendered: Rendered) -> Results:
         experiment.title,
         store.experiment_folder(experiment.name),
         experiment.prose,
-        changes={(scene.name, arm.name): arm.changes for scene in experiment.scenes for arm in scene.arms[1:]},
-        claims=experiment.settings.claims,
-        gates=experiment.settings.gates,
+        changes={(scene.name, arm.name): arm.changes for scene in experiment.scenes for arm in scene.variants},
+        settings=experiment.settings,
         archive=store.archive(experiment.name),
         problems=list(rendered.problems),
-        notes=experiment.warnings,
+        notes=list(experiment.warnings),
         planned_at=experiment.source.at if experiment.source else None,
     )
     for group in sorted(rendered.preflight.groups, key=lambda group: group[0].scene.name):
         _add_group(results, rendered, group)
+    _add_takes(results, experiment)
+    _add_spreads(results)
+    add_replays(results, experiment)
     return results

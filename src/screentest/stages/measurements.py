@@ -28,10 +28,10 @@ def open_clips(*paths: Path) -> list[Clip]:
 class Measurements:
     def __init__(self, store: Store | None) -> None:
         """Without a store, nothing is cached."""
-        self._store = store
+        self.store = store
 
     def _path(self, *ids: str) -> Path | None:
-        return self._store.measurement_path("-".join([f"v{METRIC_VERSION}", *ids])) if self._store else None
+        return self.store.measurement_path("-".join([f"v{METRIC_VERSION}", *ids])) if self.store else None
 
     def _cached(self, kind: type[R], *ids: str) -> R | None:
         with suppress(BadInput, OSError):  # a missing or damaged entry is measured again
@@ -43,14 +43,16 @@ class Measurements:
             write_record(path, record)
         return record
 
-    def of_clip(self, clip: Clip) -> ClipMeasurement:
-        id = content_id(clip)
+    def of_clip(self, clip: Clip, id: str = "") -> ClipMeasurement:
+        id = id or content_id(clip)
         return self._cached(ClipMeasurement, id) or self._keep(measure_clip(clip), id)
 
-    def of_pair(self, baseline: Clip, variant: Clip) -> tuple[ClipMeasurement, ClipMeasurement, PairMeasurement]:
-        ids = content_id(baseline), content_id(variant)
+    def of_pair(
+        self, baseline: Clip, variant: Clip, *known_ids: str
+    ) -> tuple[ClipMeasurement, ClipMeasurement, PairMeasurement]:
+        ids = known_ids or (content_id(baseline), content_id(variant))
         a, b = (self._cached(ClipMeasurement, id) for id in ids)
         if a and b and (pair := self._cached(PairMeasurement, *ids)):
             return a, b, pair
-        a, b, pair = measure_pair(baseline, variant)
+        a, b, pair = measure_pair(baseline, variant, (a, b))
         return self._keep(a, ids[0]), self._keep(b, ids[1]), self._keep(pair, *ids)

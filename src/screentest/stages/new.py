@@ -20,6 +20,7 @@ _PAGE = """\
 ---
 format: {format}
 {seeds}# varies: [ClassName]  # what may differ between the arms; anything else is then refused
+# claims: [{{metric: popping.count, variant: no_worse, margin: 1}}]  # a verdict needs 5 seeds or more
 ---
 # {name}
 

@@ -24,7 +24,8 @@ class Rendered:
 def render(target: Target, flags: Flags, options: RunOptions) -> Rendered:
     preflight = check(target, flags, needs_host=True, retry=options.retry)
     experiment, store, host = preflight.experiment, preflight.store, preflight.host
-    assert host
+    if not host:  # its clips are finished
+        return Rendered(preflight)
     inputs = experiment.inputs.items()
     local = {name: (file.local, preflight.sha256[name]) for name, file in inputs if file.local}
     # The host too: two experiments taking turns on it would spoil each other's timings.

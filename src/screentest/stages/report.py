@@ -1,21 +1,26 @@
 """The report stage: label and measure what is missing, then write the report."""
 
 import logging
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from screentest.errors import BadInput
+from screentest.experiment.claims import Comparison
 from screentest.media.crops import Crop, cut_crops
 from screentest.media.decode import Clip
 from screentest.media.label import Label, write_labelled, write_side_by_side
 from screentest.report.results import PairResult, RenderResult, Results
 from screentest.report.write import write_report
+from screentest.stages.adherence import Counter
 from screentest.stages.check import Preflight
 from screentest.stages.gates import breaches
 from screentest.stages.gather import gather
 from screentest.stages.measurements import Measurements
 from screentest.stages.render import Rendered
+from screentest.stages.verdicts import judge_claims
 from screentest.store.files import made_once, remove_scratch
+from screentest.store.votes import Votes, read_votes
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +32,7 @@ def _with_label(results: Results, render: RenderResult) -> tuple[Clip, Label]:
 
 def _finish_render(results: Results, measurements: Measurements, render: RenderResult) -> None:
     clip, label = _with_label(results, render)
-    render.measurement = render.measurement or measurements.of_clip(clip)
+    render.measurement = render.measurement or measurements.of_clip(clip, render.content_id)
     path = results.folder / "clips" / f"{render.stem}.mp4"
     render.labelled_clip = made_once(path, partial(write_labelled, clip=clip, label=label))
 
@@ -43,27 +48,53 @@ def _finish_render(results: Results, measurements: Measurements, render: RenderR
     render.crops = [(crop_path(before), crop_path(after)) for before, after in sides]
 
 
+def _measure_pair(measurements: Measurements, pair: PairResult) -> None:
+    baseline, variant = pair.baseline, pair.variant
+    if pair.measurement is None and baseline.clip and variant.clip:
+        measured = measurements.of_pair(baseline.clip, variant.clip, baseline.content_id, variant.content_id)
+        baseline.measurement, variant.measurement, pair.measurement = measured
+
+
 def _finish_pair(results: Results, measurements: Measurements, pair: PairResult) -> None:
     baseline, variant = _with_label(results, pair.baseline), _with_label(results, pair.variant)
-    if pair.measurement is None:
-        measured = measurements.of_pair(baseline[0], variant[0])
-        pair.baseline.measurement, pair.variant.measurement, pair.measurement = measured
+    _measure_pair(measurements, pair)
     path = results.folder / "clips" / f"{pair.variant.stem}_beside_{pair.baseline.stem[-8:]}.mp4"
     pair.side_by_side = made_once(path, partial(write_side_by_side, baseline=baseline, variant=variant))
 
 
-def finish(results: Results, measurements: Measurements) -> Results:
+def _count_objects(results: Results, counter: Counter) -> None:
+    for render in results.renders:
+        if render.clip and render.measurement and (expect := results.settings.expected_in(render.scene)):
+            render.adherence = counter.of_clip(render.clip, render.content_id, expect)
+
+
+def _count_votes(results: Results, votes: Votes) -> None:
+    results.voted_at = votes.newest
+    for pair in results.pairs:
+        pair.preference = votes.preference(pair.baseline.content_id, pair.variant.content_id)
+    for render in results.renders:
+        if render.measurement and render.measurement.popping.count is not None and votes.newest:
+            verdicts = [votes.pop_verdict(render.content_id, p.frame, p.box) for p in render.measurement.popping.events]
+            render.confirmed_pops = None if None in verdicts else verdicts.count(True)
+
+
+def finish(results: Results, measurements: Measurements, comparisons: Sequence[Comparison] = ()) -> Results:
     """One unreadable clip is reported, and costs the others nothing."""
-    pairs = [pair for pair in results.pairs if pair.baseline.clip and pair.variant.clip]
-    steps = [partial(_finish_pair, results, measurements, pair) for pair in pairs]
-    steps += [partial(_finish_render, results, measurements, render) for render in results.renders if render.clip]
+    shown = (*results.pairs, *results.repeats, *results.replays)
+    steps = [partial(_finish_pair, results, measurements, p) for p in shown if p.baseline.clip and p.variant.clip]
+    renders = (*results.renders, *(replay.baseline for replay in results.replays))
+    steps += [partial(_finish_render, results, measurements, render) for render in renders if render.clip]
+    steps += [partial(_measure_pair, measurements, pair) for pair in results.spreads]
     for step in steps:
         try:
             step()
         except BadInput as error:
             results.problems += [problem for problem in error.problems if problem not in results.problems]
-    if results.name:  # two bare clips are only described
-        results.breaches = list(breaches(results))
+    if store := measurements.store:  # two bare clips are only described
+        results.breaches += breaches(results)
+        _count_objects(results, Counter(store))
+        _count_votes(results, read_votes(store, results.name))
+        results.claims = judge_claims(results, comparisons, store)
     results.report = write_report(results)
     return results
 
@@ -74,11 +105,11 @@ def report(rendered: Rendered) -> Results:
         remove_scratch(store.experiment_folder(name) / "clips")
         rendered.preflight.remember()
         log.info("Labelling and measuring")
-        return finish(gather(rendered), Measurements(store))
+        return finish(gather(rendered), Measurements(store), rendered.preflight.experiment.comparisons)
 
 
 def report_stored(preflight: Preflight) -> Results:
-    if not any(preflight.store.renders(cell.key) for cell in preflight.cells):
+    if not preflight.experiment.takes and not any(preflight.store.renders(cell.key) for cell in preflight.cells):
         raise BadInput(
             f"{preflight.experiment.folder}: the store {preflight.store.root} holds no render of these workflows. "
             "Render them with `screentest run`, or pass the right --store."

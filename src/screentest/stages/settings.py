@@ -72,6 +72,9 @@ class Flags:
     immich_url: str | None = None
     use_settings: bool = True
     """False for the demo, whose host must not be sent another's credentials."""
+    environment: str | None = None
+    """The label of the declared environment that the host now is."""
+    replay: bool = False
     kept_elsewhere: frozenset[str] = frozenset()
 
     def open_store(self) -> Store:

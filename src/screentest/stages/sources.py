@@ -29,14 +29,14 @@ def read_own(checkout: Path, found: Found) -> Experiment:
     folder = checkout / found.folder
     _refuse_links_out_of(checkout, [find_child(folder, "EXPERIMENT.md"), *json_files(folder)])
     experiment = read_experiment(folder, found.name)
-    _refuse_links_out_of(checkout, (file.local for file in experiment.inputs.values()))
+    _refuse_links_out_of(checkout, experiment.files)
+    if experiment.settings.clips:
+        raise BadInput(f"{folder}: `clips` is for judging at a desk. The pipeline runs experiments that it renders.")
     return experiment
 
 
 def keep_source(store: Store, experiment: Experiment, found: Found, branch: str, commit: str) -> None:
-    inputs = (file.local for file in experiment.inputs.values())
-    paths = filter(None, (find_child(experiment.folder, "EXPERIMENT.md"), *experiment.workflows, *inputs))
-    files = {path.relative_to(experiment.folder).as_posix(): path for path in paths}
+    files = {path.relative_to(experiment.folder).as_posix(): path for path in experiment.files}
     snapshot = digest({name: sha256_of(path) for name, path in sorted(files.items())})[:16]
     source = Source(name=experiment.name, branch=branch, commit=commit, snapshot=snapshot, is_new=found.is_new)
     for name, path in files.items():

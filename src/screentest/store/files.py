@@ -41,8 +41,10 @@ def remove_scratch(folder: Path) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
-    with atomically(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", errors="replace", newline="\n")
+    content = text.encode(errors="replace")
+    if not (path.is_file() and path.read_bytes() == content):
+        with atomically(path) as scratch:
+            scratch.write_bytes(content)
 
 
 def link_or_copy(source: Path, target: Path) -> None:

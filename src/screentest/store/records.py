@@ -31,20 +31,41 @@ class ModelFile(Record):
     modified: float | None = None
 
 
+class Kernel(Record):
+    path: str
+    architectures: list[str] = []
+    native: bool | None = None
+
+
+class Pack(Record):
+    url: str | None = None
+    commit: str | None = None
+    kernels: list[Kernel] = []
+
+
 class Environment(Record):
     host: str
     launch: str
+    label: str | None = None
+    """What the person who ran it said that the host was."""
     comfyui_version: str | None = None
     pytorch_version: str | None = None
     device: str | None = None
     device_type: str | None = None
     arguments: list[str] = []
     node_packs: list[str] = []
+    packs: dict[str, Pack] | None = None
+    """By folder name. Only the probe can tell."""
     models: dict[str, ModelFile] = {}
 
     @property
     def rehearsal(self) -> bool:
         return self.comfyui_version == "rehearsal"
+
+    @property
+    def version(self) -> object:
+        """What may change a clip, unlike a mere restart."""
+        return self.model_dump(exclude={"host", "launch", "models"})
 
 
 class Timing(Record):
@@ -211,3 +232,27 @@ class Summary(Versioned):
     figures: list[str] = []
     gpu_s: float = 0
     album_url: str | None = None
+
+
+class Entry(Versioned):
+    """One step in the history of an experiment's claims. Entries are only ever added."""
+
+    made: list[str] = []
+    """The ids of claims that were first seen then."""
+    judged: dict[str, list[str]] = {}
+    """For each comparison, the renders that it was judged on."""
+    at: datetime = Field(default_factory=now)
+
+
+class Pin(Record):
+    scene: str
+    arm: str
+    seed: int | None
+    prompt_id: str
+    commit: str | None
+    environment: Environment
+    files: list[OutputFile]
+
+
+class Golden(Versioned):
+    pins: list[Pin] = []

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import uuid
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,18 @@ from filelock import FileLock, Timeout
 
 from screentest.errors import BadInput
 from screentest.store.files import safe_name, write_text
-from screentest.store.records import FORMAT, Archive, HostInputs, Keys, Render, Source, Stage, StageName, Versioned
+from screentest.store.records import (
+    FORMAT,
+    Archive,
+    Entry,
+    HostInputs,
+    Keys,
+    Render,
+    Source,
+    Stage,
+    StageName,
+    Versioned,
+)
 
 log = logging.getLogger(__name__)
 R = TypeVar("R", bound=Versioned)
@@ -100,6 +112,12 @@ class Store:
 
     def source_folder(self, source: Source) -> Path:
         return self.experiment_folder(source.name) / "sources" / source.snapshot
+
+    def history(self, experiment: str) -> list[Entry]:
+        return [read_record(path, Entry) for path in self.experiment_folder(experiment).glob("history/*.json")]
+
+    def add_history(self, experiment: str, entry: Entry) -> None:
+        write_record(self.experiment_folder(experiment) / "history" / f"{uuid.uuid4().hex}.json", entry)
 
     def stage(self, branch: str, stage: StageName) -> Stage | None:
         path = self.root / stage_path(branch, stage)

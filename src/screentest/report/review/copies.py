@@ -10,7 +10,7 @@ import numpy as np
 
 from screentest.media.decode import Clip, frame_rate, frames, samples_of, sound
 from screentest.media.encode import SAMPLE_RATE, write_mp4
-from screentest.media.label import _at_rate, _beside
+from screentest.media.label import at_rate, beside
 from screentest.report.review.ballot import Showing
 
 TYPES = {"both.mp4": "video/mp4", "left.wav": "audio/wav", "right.wav": "audio/wav"}
@@ -20,8 +20,8 @@ def _write_pictures(path: Path, *clips: Clip) -> None:
     """One stream, so that the two sides cannot drift apart."""
     rates = [frame_rate(clip) for clip in clips]
     pictures = [(np.asarray(frame.to_ndarray(format="rgb24"), np.uint8) for frame in frames(clip)) for clip in clips]
-    columns = [_at_rate(each, rate, max(rates)) for each, rate in zip(pictures, rates, strict=True)]
-    write_mp4(path, _beside(columns), max(rates))
+    columns = [at_rate(each, rate, max(rates)) for each, rate in zip(pictures, rates, strict=True)]
+    write_mp4(path, beside(columns), max(rates))
 
 
 def _write_sound(path: Path, clip: Clip) -> None:

@@ -1,0 +1,50 @@
+"""Folders of finished clips as the arms of an experiment, paired by their files' names."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from screentest.errors import BadInput, Problems
+from screentest.experiment.pairing import BASELINE, UNNAMED_SCENE, fold
+
+_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi", ".gif", ".webp")
+
+
+@dataclass(frozen=True)
+class Take:
+    """One scene at one seed."""
+
+    scene: str
+    seed: int | None
+    name: str
+    clips: dict[str, Path]
+    """By arm. An arm that lacks this take is left out."""
+
+
+def _parsed(path: Path, *arm_words: str) -> tuple[str, int | None, str]:
+    """`crowd_sparse_seed7_00001_.mp4` is the scene crowd at seed 7. With no number, the name tells takes apart."""
+    words = "|".join(re.escape(fold(word)) for word in arm_words)
+    stem = re.sub(rf"(?<![^\W_])({words})(?![^\W_])", "", fold(path.stem), count=1)
+    found = re.match(r"(.*?)seed[\W_]*([0-9]{1,20})", stem) or re.match(r"(.*?)([0-9]{1,20})[\W_]*$", stem)
+    scene, name = (re.sub(r"[\W_]+", "_", text).strip("_") for text in (found[1] if found else "", stem))
+    return scene or UNNAMED_SCENE, int(found[2]) if found else None, "" if found else name
+
+
+def read_takes(folders: Mapping[str, Path]) -> list[Take]:
+    problems = Problems()
+    if BASELINE not in folders or len(folders) < 2:
+        raise BadInput("clips: give a folder for baseline, and one for each variant.")
+    takes: dict[tuple[str, int | None, str], Take] = {}
+    for arm, folder in folders.items():
+        files = sorted(folder.iterdir()) if folder.is_dir() else []
+        if not (clips := [f for f in files if f.suffix.lower() in _SUFFIXES and not f.name.startswith(".")]):
+            problems.append(f"{folder}: this is not a folder with clips in it.")
+        for path in clips:
+            take = takes.setdefault(key := _parsed(path, arm, folder.resolve().name), Take(*key, {}))
+            if (twin := take.clips.setdefault(arm, path)) != path:
+                problems.append(f"{path}: {twin.name} is the same scene and seed. Rename or remove one.")
+    problems.raise_if_any()
+    if not any(BASELINE in take.clips and len(take.clips) > 1 for take in takes.values()):
+        raise BadInput(f"No clip in {folders[BASELINE]} has a namesake in the other folder. Name them SCENE_seedN.mp4.")
+    return sorted(takes.values(), key=lambda take: (take.scene, take.seed or 0, take.name))

@@ -1,0 +1,66 @@
+"""Scenes and their arms, as they are rendered."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from screentest.experiment.diff import Change
+from screentest.experiment.front_matter import Declared, Evidence
+from screentest.experiment.graph import Graph
+from screentest.experiment.seeds import Seed, shifted
+from screentest.store.records import Environment
+
+Setting = Mapping[str, str]
+"""The value of each of a sweep's factors, as the front matter writes it."""
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    """With its setting, such as `cache threshold=0.05`."""
+    plain_name: str
+    path: Path
+    graph: Graph
+    seeds: list[Seed]
+    evidence: Evidence
+    changes: list[Change]
+    savers: list[str]
+    """In the baseline's order, so that the same one gives the clip in every arm."""
+    setting: Setting = field(default_factory=dict)
+    environment: Declared = field(default_factory=Declared)
+    repeats: int = 0
+    """For the control that renders the baseline again: at how many seeds."""
+
+    @property
+    def own_seed(self) -> int | None:
+        return self.seeds[0].value if self.seeds else None
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A baseline and all that is paired with it. A sweep that moves the baseline gives several of one name."""
+
+    name: str
+    arms: list[Arm]
+    seeds: Sequence[int | None]
+    """The seed of each pair. None leaves each arm at its own."""
+
+    @property
+    def variants(self) -> list[Arm]:
+        return [arm for arm in self.arms[1:] if not arm.repeats]
+
+    def arms_at(self, index: int) -> list[Arm]:
+        return [arm for arm in self.arms if not 0 < arm.repeats <= index]
+
+    def graph_at(self, arm: Arm, seed: int | None) -> Graph:
+        first = self.arms[0].own_seed
+        if seed is None or first is None:
+            return arm.graph
+        return arm.graph.with_inputs(shifted(arm.seeds, first, seed))
+
+    def can_render(self, arm: Arm, now: Environment) -> bool:
+        """A host that fits several declared environments is the one that says most of it, if there is one such."""
+        fitting = {each.environment for each in self.arms if each.environment.fits(now)}
+        return arm.environment in fitting and all(
+            len(other.facts) < len(arm.environment.facts) for other in fitting - {arm.environment}
+        )

@@ -1,0 +1,114 @@
+"""Plots over a whole experiment: a dot for every measurement, and speed against harm."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from screentest.report.charts import round_ticks
+from screentest.report.morning import Line, lines_of
+from screentest.report.results import Results
+from screentest.report.values import difference, of_pair, values_of
+from screentest.store.files import safe_name
+from screentest.verdict.metrics import METRICS, metric_named
+
+WIDTH, RIGHT, TOP = 540, 522, 28
+_ROW, _MAX_LABEL = 18, 40
+
+
+@dataclass(frozen=True)
+class Dot:
+    x: float
+    y: float
+    role: str
+    words: str
+    mark: str = ""
+
+
+@dataclass(frozen=True)
+class Plot:
+    """In pixels."""
+
+    name: str
+    title: str
+    left: float
+    bottom: float
+    x_ticks: list[tuple[float, str]]
+    y_ticks: list[tuple[float, str]]
+    dots: list[Dot]
+    legend: Sequence[str] = ()
+
+    @property
+    def height(self) -> float:
+        return self.bottom + 24 + 15 * len(self.legend)
+
+
+class _Axis:
+    def __init__(self, values: Sequence[float], start: float, end: float) -> None:
+        self._values, self._start, self._end = round_ticks(values), start, end
+        self.ticks = [(self.at(value), f"{value:g}") for value in self._values]
+
+    def at(self, value: float) -> float:
+        share = (value - self._values[0]) / (self._values[-1] - self._values[0])
+        return round(self._start + share * (self._end - self._start), 1)
+
+
+def _strips(name: str, rows: dict[str, list[tuple[float, str, str]]]) -> Plot:
+    labels = [label if len(label) <= _MAX_LABEL else f"…{label[1 - _MAX_LABEL :]}" for label in rows]
+    left = 16 + 5.8 * max(map(len, labels))
+    axis = _Axis([value for row in rows.values() for value, *_ in row], left, RIGHT)
+    dots = [
+        # Spread over the row's height, so that equal values all show.
+        Dot(axis.at(value), round(TOP + _ROW * (number + 0.2 + 0.6 * (place + 0.5) / len(row)), 1), role, words)
+        for number, row in enumerate(rows.values())
+        for place, (value, role, words) in enumerate(row)
+    ]
+    y_ticks = [(TOP + _ROW * (number + 0.5), label) for number, label in enumerate(labels)]
+    return Plot(f"all_{safe_name(name)}", name, left, TOP + _ROW * len(rows), axis.ticks, y_ticks, dots)
+
+
+def _every_measurement(results: Results) -> Iterator[Plot]:
+    found: dict[str, dict[str, list[tuple[float, str, str]]]] = {name: defaultdict(list) for name in METRICS}
+    pairs = {pair.variant: pair for pair in (*results.pairs, *results.repeats)}
+    for render in (render for render in results.renders if render.state == "done"):
+        values = values_of(render)
+        if pair := pairs.get(render):
+            values |= {name: of_pair(name, pair) for name, metric in METRICS.items() if metric.of_twins is not None}
+        for name, value in values.items():
+            if value is not None:
+                is_unfit = name.startswith("time.") and (render.timing.cold or render.timing.shared)
+                role = "unfit" if is_unfit else "baseline" if render.plain_arm in ("baseline", "repeat") else "variant"
+                row = found.setdefault(name, defaultdict(list))[f"{render.scene} {render.arm}"]
+                row.append((value, role, f"seed {render.seed}: {value:.4g}"))
+    for name, rows in found.items():
+        measured = {value for row in rows.values() for value, *_ in row}
+        if len(measured) > (name not in ("popping.count", *(claim.metric for claim in results.settings.claims))):
+            yield _strips(name, rows)
+
+
+def _speed_against(name: str, lines: Sequence[Line]) -> Iterator[Plot]:
+    points = []
+    for line in lines:
+        speed = line.speed_up("time.sampling_s") or line.speed_up("time.total_s")
+        if speed and (harms := [d for pair in line.pairs if (d := difference(name, pair)) is not None]):
+            points.append((speed.ratio, fmean(harms), f"{line.first.scene} {line.first.arm}"))
+    if points:
+        left, bottom = 56, 220
+        across, up = (
+            _Axis([1, *(p[0] for p in points)], left, RIGHT),
+            _Axis([0, *(p[1] for p in points)], bottom, TOP + 12),
+        )
+        dots = [Dot(across.at(x), up.at(y), "variant", words, str(n)) for n, (x, y, words) in enumerate(points, 1)]
+        title = f"Speed-up (across) against the mean change in {metric_named(name).words}"
+        legend = [f"{dot.mark}: {dot.words}" for dot in dots]
+        ticks = [(at, f"{words}×") for at, words in across.ticks]
+        yield Plot(f"speed_{safe_name(name)}", title, left, bottom, ticks, up.ticks, dots, legend)
+
+
+def plots_of(results: Results) -> list[Plot]:
+    if not results.name:
+        return []
+    swept = [line for line in lines_of(results) if line.first.setting]
+    claimed = (claim.metric for claim in results.settings.claims if not claim.metric.startswith(("time.", "vram.")))
+    harms = dict.fromkeys([*claimed, "popping.count", "mean_abs_diff"])
+    return [*(plot for name in harms for plot in _speed_against(name, swept)), *_every_measurement(results)]
