@@ -306,3 +306,17 @@ def test_a_bad_request_is_named_without_its_values(forge):
     said = forge.build().call("check", "branches", status=2, source={"kind": "x", "api_keys": "hunter2"}).err
     assert all(word in said for word in ("source.kind", "source.repository", "source.api_keys"))
     assert "hunter2" not in said
+
+
+def test_a_missing_pack_blocks_the_branch_on_the_owners_command(forge, lab, host, pushed):
+    lab.experiment(
+        "packs: [{url: 'https://forge.invalid/lab/my nodes.git', commit: 0123ABC}]", name="experiments/trial"
+    )
+    forge.push()
+    pushed.plan(status=2)
+    [row] = (row for row in lab("status", "--json").json["experiments"] if row["name"] == "trial")
+    assert (row["state"], row["stage"]) == ("blocked", "plan")
+    assert row["reason"].endswith(
+        "screentest host add 'https://forge.invalid/lab/my nodes.git' --ref 0123abc --comfyui DIR"
+    )
+    assert not host.posted

@@ -121,6 +121,30 @@ class Controls(Section):
     repeat: Annotated[int, Field(ge=0)] = 0
 
 
+def _plain_url(url: str) -> str:
+    if re.search(r"^-|[\x00-\x1f]|^https?://[^/]*@|://[^/]*:[^/]*@", url, re.I):
+        raise ValueError("give the pack's git URL, without a login")
+    return url
+
+
+def _commit(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{7,64}", text, re.I):
+        raise ValueError("give at least 7 digits of a commit; a branch or a tag can move")
+    return text.lower()
+
+
+Commit = Annotated[str, AfterValidator(_commit)]
+
+
+class NeededPack(Section):
+    url: Annotated[Text, AfterValidator(_plain_url)]
+    commit: Commit | None = None
+
+    @property
+    def name(self) -> str:
+        return re.split(r"[/:\\]", self.url.rstrip("/"))[-1].removesuffix(".git")
+
+
 class Declared(Section):
     """An environment that an arm must be rendered in."""
 
@@ -129,6 +153,8 @@ class Declared(Section):
     pytorch: Text | None = None
     device: Text | None = None
     arguments: Text | None = None
+    commit: Commit | None = None
+    """Of any of its node packs."""
 
     @property
     def facts(self) -> dict[str, str]:
@@ -143,6 +169,9 @@ class Declared(Section):
         }
         # Whole words, so that 0.3 does not fit 0.30.0, nor --fast fit --fast-disk.
         patterns = {name: rf"(?<![\w.-]){re.escape(text)}(?![\w-])" for name, text in self.facts.items()}
+        commits = (pack.commit or "" for pack in (now.packs or {}).values())
+        if self.commit and not any(commit.startswith(self.commit) for commit in commits):
+            return False
         return self.label in (None, now.label) and all(
             re.search(patterns[name], actual[name] or "", re.I) for name in patterns.keys() & actual
         )
@@ -202,6 +231,7 @@ class FrontMatter(Section):
     golden: Annotated[Gates, _identical, AfterValidator(_pair_gates)] | None = None
     capture: dict[str, Annotated[Text, AfterValidator(_compiles)]] = {}
     clips: dict[str, Text] = {}
+    packs: list[Annotated[NeededPack, _from_text("url")]] = []
 
     def expected_in(self, scene: str) -> dict[str, int]:
         return next((each.expect for name, each in self.scenes.items() if fold(name) == fold(scene)), {})
@@ -250,6 +280,7 @@ def _problem(error: Any) -> str:
         "claims": Claim,
         "gates": Bounds,
         "golden": Bounds,
+        "packs": NeededPack,
         "sweep": Factor,
         "controls": Controls,
         "environments": Declared,

@@ -16,13 +16,18 @@ from screentest.store.store import Store
 _KEY_VERSION = 1
 
 
-def render_key(graph: Graph, input_sha256: Mapping[str, str], arm: Arm | None = None) -> str:
-    """A hash of what decides the pixels: all that feeds a saver, inputs as their bytes, and what `arm` declares."""
+def render_key(graph: Graph, input_sha256: Mapping[str, str], declared: Mapping[str, object] = {}) -> str:
+    """A hash of what decides the pixels: all that feeds a saver, inputs as their bytes, and what is `declared` of it."""
     files = {place: input_sha256.get(name, name) for place, name in file_inputs(graph).items()}
     graph = graph.with_inputs(files)
     saved = sorted(graph.hashes[id] for id, node in graph.nodes.items() if node.saves)
-    declared = {**arm.environment.facts, **({"repeat": 1} if arm.repeats else {})} if arm else {}
     return f"v{_KEY_VERSION}-{digest([saved, declared] if declared else saved)[:32]}"
+
+
+def _declared(experiment: Experiment, arm: Arm) -> dict[str, object]:
+    commits = sorted(pack.commit[:7] for pack in experiment.settings.packs if pack.commit)
+    facts = {**arm.environment.facts, "repeat": int(bool(arm.repeats)), "packs": commits}
+    return {name: value for name, value in facts.items() if value}
 
 
 def file_stem(experiment: str, scene: str, arm: str, seed: int | None) -> str:
@@ -67,7 +72,14 @@ def plan_groups(experiment: Experiment, input_sha256: Mapping[str, str]) -> list
         (
             index,
             [
-                Cell(experiment.name, scene, arm, seed, render_key(scene.graph_at(arm, seed), input_sha256, arm), index)
+                Cell(
+                    experiment.name,
+                    scene,
+                    arm,
+                    seed,
+                    render_key(scene.graph_at(arm, seed), input_sha256, _declared(experiment, arm)),
+                    index,
+                )
                 for arm in scene.arms_at(index)
             ],
         )

@@ -19,6 +19,7 @@ from screentest.experiment.plan import Cell, Group, plan_groups, results_of, sta
 from screentest.render.client import Client
 from screentest.render.evidence import check_evidence
 from screentest.render.host import Host
+from screentest.stages.packs import pack_problems
 from screentest.stages.settings import Flags
 from screentest.store.files import sha256_of
 from screentest.store.records import Entry, Environment, Render, Source
@@ -150,6 +151,7 @@ def _host_problems(preflight: Preflight, host: Host) -> Iterator[str]:
     experiment, schema = preflight.experiment, host.launch().schema
     files_with: dict[str, dict[str, None]] = defaultdict(dict)  # arms share most of their problems
     now = host.launch().environment([])
+    yield from pack_problems(experiment, host, now)  # first, since the register shows the first
     graphs = list(_graphs_to_check(experiment, now))
     if experiment.scenes and not graphs:
         declared = "; ".join(f"{arm}: {each}" for arm, each in experiment.settings.environments.items())
