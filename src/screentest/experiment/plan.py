@@ -17,7 +17,7 @@ _KEY_VERSION = 1
 
 
 def render_key(graph: Graph, input_sha256: Mapping[str, str], declared: Mapping[str, object] = {}) -> str:
-    """A hash of what decides the pixels: all that feeds a saver, inputs as their bytes, and what is `declared` of it."""
+    """A hash of what decides the pixels: all that feeds a saver, inputs as their bytes, and what is `declared`."""
     files = {place: input_sha256.get(name, name) for place, name in file_inputs(graph).items()}
     graph = graph.with_inputs(files)
     saved = sorted(graph.hashes[id] for id, node in graph.nodes.items() if node.saves)
