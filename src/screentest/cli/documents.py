@@ -31,6 +31,8 @@ def _render(render: RenderResult) -> Json:
         "time": figures(record and record.timing),
         "vram": figures(render.vram, "samples"),
         "vram_absent": record and record.vram_absent,
+        "nodes": record and [figures(node) for node in record.nodes],
+        "probe_absent": record and record.probe_absent,
         "environment": figures(record and record.environment),
         "evidence": [asdict(finding) for finding in render.evidence],
         "measurement": figures(render.measurement, "per_frame"),

@@ -8,11 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
+from pydantic import ValidationError
+
 from screentest.errors import BadInput, ServiceFailed
 from screentest.experiment.graph import digest
 from screentest.render.client import Client, Json
-from screentest.store.records import Environment, HostFile, ModelFile
+from screentest.store.records import Environment, HostFile, ModelFile, Pack, Record
 
+PROBE = "/screentest/v1"
 _SECRET_FLAG = re.compile(r"--[\w-]*(key|token|secret|password|auth)[\w-]*", re.I)
 
 
@@ -42,6 +45,14 @@ def _first_note(client: Client, name: str, text: str) -> str:
     return first
 
 
+class ProbedHost(Record):
+    gpu: str | None
+    architecture: str | None
+    driver: str | None
+    packs: dict[str, Pack] | None
+    absent: dict[str, str]
+
+
 class Launch:
     """One life of the host's process. What is learnt of it holds until the next restart."""
 
@@ -54,6 +65,13 @@ class Launch:
     @cached_property
     def schema(self) -> Json:
         return dict(self.client.get("/object_info"))
+
+    @cached_property
+    def probe(self) -> ProbedHost | None:
+        try:
+            return ProbedHost.model_validate(self.client.get_optional(f"{PROBE}/environment"))
+        except ValidationError:
+            return None
 
     def _listing(self, folder: str) -> dict[str, ModelFile]:
         files = self.client.get_optional(f"/experiment/models/{quote(folder)}") or []
@@ -83,6 +101,7 @@ class Launch:
             arguments=list(_without_secrets(system.get("argv", [])[1:])),
             node_packs=sorted(name.partition(".")[2] for name in modules if name.startswith("custom_nodes.")),
             models=self._models(model_names),
+            **(self.probe.model_dump(include={"architecture", "driver", "packs"}) if self.probe else {}),
         )
 
     def replaced_models(self, models: Mapping[str, ModelFile]) -> dict[str, str]:
@@ -110,7 +129,10 @@ class Host:
         self._launch: Launch | None = None
 
     def launch(self) -> Launch:
-        """The present launch. ComfyUI names none, so the first client to come does."""
+        """The present launch. ComfyUI names none, so the first client to come does.
+
+        The probe's own id is not used: a client that cannot reach the probe must still name the same launch.
+        """
         mark = _read_note(self.client, "launch")
         if self._launch is None or self._launch.id != mark:
             stats = self.client.get("/system_stats")
@@ -120,6 +142,11 @@ class Host:
                 self.client, _first_note(self.client, "launch", uuid.uuid4().hex[:12]), stats, self._label
             )
         return self._launch
+
+    @property
+    def has_probe(self) -> bool:
+        """At the launch that was seen last."""
+        return bool((self._launch or self.launch()).probe)
 
     def sha256_of(self, file: HostFile) -> str | None:
         checksum = hashlib.sha256()

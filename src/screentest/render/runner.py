@@ -18,6 +18,7 @@ from screentest.render.events import CLOSING, Listener
 from screentest.render.host import Host, Launch
 from screentest.render.job import Job, Refused
 from screentest.render.outcome import outcome_of
+from screentest.render.probe import with_probe_figures
 from screentest.render.submission import Submission, prepare
 from screentest.render.vram import VramWatch
 from screentest.store.files import remove_scratch
@@ -80,7 +81,8 @@ class Runner:
                 settle(self._adopted_or_abandoned(render))
                 return
             unwatched = {"vram_absent": "the run that began this render was stopped"}
-            render = self._store.save(outcome_of(render, finished, job).model_copy(update=unwatched))
+            render = outcome_of(render, finished, job).model_copy(update=unwatched)
+            render = self._store.save(with_probe_figures(self._host, render))
         if render.state == "rendered":
             try:
                 self._store.save(fetch(self._client, self._store, render))
@@ -195,12 +197,9 @@ class Runner:
             self._listener.close()  # silent or stalled: the next job gets a new one
         if finished is None:
             return self._adopted_or_abandoned(render)
-        peak = None
-        if finished.started_s and finished.seconds:
-            queued_s = finished.started_s - (finished.created_s or finished.started_s)
-            peak = vram.during(job.posted_at + queued_s, finished.seconds)
+        peak = vram.during(finished, job.posted_at)
         seen = {"vram": peak, "vram_absent": None if peak else vram.absent}
-        return outcome_of(render, finished, job).model_copy(update=seen)
+        return with_probe_figures(self._host, outcome_of(render, finished, job).model_copy(update=seen))
 
     def _fetch(self, render: Render) -> None:
         try:

@@ -6,10 +6,15 @@ from contextlib import suppress
 
 from screentest.errors import ServiceFailed
 from screentest.render.client import Client, Json
+from screentest.render.history import FinishedJob
 from screentest.store.records import Vram, VramSample
 
 _INTERVAL_S = 0.25
 _SATURATED = 0.95  # of capacity: from here the host evicts weights, so a saving shows as speed, not as a peak
+
+
+def is_saturated(peak_bytes: int, capacity_bytes: int) -> bool:
+    return peak_bytes >= _SATURATED * capacity_bytes
 
 
 def _sample(at_s: float, device: Json) -> VramSample:
@@ -44,8 +49,11 @@ class VramWatch:
     def stop(self) -> None:
         self._stopped.set()
 
-    def during(self, start: float, seconds: float) -> Vram | None:
-        """The readings from `start`, on this machine's monotonic clock: time in the queue is another job's."""
+    def during(self, job: FinishedJob, posted_at: float) -> Vram | None:
+        """`posted_at` is on this machine's monotonic clock. Time in the queue is another job's."""
+        if not (job.started_s and (seconds := job.seconds)):
+            return None
+        start = posted_at + job.started_s - (job.created_s or job.started_s)
         samples = [
             sample.model_copy(update={"at_s": round(sample.at_s - start, 2)})
             for sample in self._samples
@@ -59,7 +67,7 @@ class VramWatch:
             torch_peak_bytes=max(sample.torch_bytes for sample in samples),
             idle_bytes=_sample(0, self._idle).device_bytes,
             capacity_bytes=self._idle["vram_total"],
-            saturated=peak >= _SATURATED * self._idle["vram_total"],
+            saturated=is_saturated(peak, self._idle["vram_total"]),
             samples_per_s=round(len(samples) / seconds, 2),
             samples=samples,
         )

@@ -11,7 +11,7 @@ from typing import Any
 from screentest.report import verdicts
 from screentest.report.morning import DISTANCES, SPEED_UPS, Line, lines_of, median_of
 from screentest.report.results import Judged, Results
-from screentest.report.values import of_pair, values_of
+from screentest.report.values import methods_of, of_pair, values_of
 from screentest.store.files import write_text
 from screentest.verdict.metrics import CAPTURED, METRICS, metric_named
 
@@ -78,6 +78,7 @@ def measurement_rows(results: Results) -> list[Row]:
             "shared": render.timing.shared,
             **dict.fromkeys(METRICS),
             **values_of(render),
+            **{f"{name}.method": method for name, method in methods_of(render).items()},
         }
         of_pairs = ("psnr_db", *(name for name, metric in METRICS.items() if metric.of_twins is not None))
         rows.append(row | {name: of_pair(name, pairs[render]) if render in pairs else None for name in of_pairs})

@@ -9,7 +9,7 @@ from statistics import fmean, median
 
 from screentest.report.results import PairResult, RenderResult, Results
 from screentest.report.tables import ABSENT, Table, absences, shown
-from screentest.report.values import difference, fit_to_time, number_in, values_of
+from screentest.report.values import by_one_method, difference, fit_to_time, number_in, values_of
 from screentest.verdict.statistics import interval
 
 SPEED_UPS = {"time.step_s": "Step", "time.sampling_s": "Sampling", "time.total_s": "Job"}
@@ -63,8 +63,8 @@ class Line:
         """The baseline's and the variant's. Means, so that a rare pop shows; medians for memory."""
         known = [
             (a, b)
-            for ours, theirs in self._values
-            if (a := ours.get(name)) is not None and (b := theirs.get(name)) is not None
+            for pair, (ours, theirs) in zip(self.pairs, self._values, strict=True)
+            if (a := ours.get(name)) is not None and (b := theirs.get(name)) is not None and by_one_method(name, pair)
         ]
         centre = median if name.startswith("vram.") else fmean
         return (centre([a for a, _ in known]), centre([b for _, b in known])) if known else None

@@ -1,14 +1,22 @@
 """The report's tables as plain text, shared by HTML, Markdown and the terminal."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from statistics import median
 
 from screentest.measure.records import ClipMeasurement, Fault, PairMeasurement
 from screentest.report.results import RenderResult, Results
-from screentest.store.records import Vram
+from screentest.report.values import fit_to_time
+from screentest.store.records import NodeFigures, Pack, Vram
 
 ABSENT = "–"
 _LISTED_FRAMES = 8
+_NOTABLE_SHARE = 0.05
+_METHODS = {
+    "polled": "read from outside a few times a second, so a lower bound",
+    "nvml": "the highest of the probe's frequent readings of the driver, so still a lower bound",
+    "probe": "the true peak of torch's allocator, which leaves out weights that the host keeps elsewhere",
+}
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,7 @@ def times(results: Results) -> Table:
             shown(None if render.timing.cold else render.timing.total_s, "{:.2f} s"),
             shown(render.timing.total_s if render.timing.cold else None, "{:.2f} s"),
             shown(render.timing.sampling_s, "{:.2f} s"),
+            ABSENT if render.timing.sampling_s is None else render.timing.sampling_method,
             shown(render.timing.step_s, "{:.2f} s"),
             _peak(render.vram),
             _remarks(render),
@@ -65,6 +74,7 @@ def times(results: Results) -> Table:
         *absences(renders, "Job time", lambda render: render.timing.total_absent),
         *absences(renders, "Sampling time", lambda render: render.timing.sampling_absent),
         *absences(renders, "VRAM", lambda render: render.record.vram_absent if render.record else None),
+        *dict.fromkeys(f"Probe: {why}." for r in renders if r.record for why in r.record.probe_absent.values()),
     ]
     headings = [
         "Scene",
@@ -74,6 +84,7 @@ def times(results: Results) -> Table:
         "Job",
         "Cold job",
         "Sampling",
+        "Timed by",
         "Step",
         "Peak VRAM",
         "Remarks",
@@ -85,8 +96,9 @@ def vram(results: Results) -> Table:
     rows = [
         [
             render.name,
-            _peak(v),
-            gib(v.torch_peak_bytes),
+            f"{_peak(v)}, {v.device_method}",
+            f"{gib(v.torch_peak_bytes)}, {v.torch_method}",
+            gib(v.torch_reserved_bytes),
             gib(v.idle_bytes),
             gib(v.capacity_bytes),
             f"{v.samples_per_s:.1f}",
@@ -94,11 +106,71 @@ def vram(results: Results) -> Table:
         for render in results.renders
         if (v := render.vram)
     ]
+    used = {method for r in results.renders if r.vram for method in (r.vram.device_method, r.vram.torch_method)}
     notes = [
-        "Polled from the host, so each peak is a lower bound. The device figure includes other programs. "
-        "Saturated peaks say nothing about a saving: the host fills the card with weights."
+        " ".join(f"“{method}” is {words}." for method, words in _METHODS.items() if method in used),
+        "Figures of different methods are not compared. The device figure includes other programs. "
+        "Saturated peaks say nothing about a saving: the host fills the card with weights.",
     ]
-    return Table(["Render", "Device peak", "Torch peak", "Idle", "Capacity", "Readings a second"], rows, notes)
+    headings = ["Render", "Device peak", "Torch peak", "Torch reserved", "Idle", "Capacity", "Readings a second"]
+    return Table(headings, rows, notes).without_empty_columns()
+
+
+def _by_class(renders: Sequence[RenderResult]) -> dict[str, list[float | None]]:
+    """Seconds, torch's peak and the device's, as medians. By class, since arms may number their nodes differently."""
+    runs: dict[str, dict[RenderResult, list[NodeFigures]]] = {}
+    for render in renders:
+        for node in render.record.nodes if render.record else ():
+            runs.setdefault(node.class_type, {}).setdefault(render, []).append(node)
+
+    def peak(groups: Iterable[list[NodeFigures]], name: str) -> float | None:
+        peaks = [max(sizes) for nodes in groups if None not in (sizes := [getattr(node, name) for node in nodes])]
+        return median(peaks) if peaks else None
+
+    return {
+        name: [
+            median(sum(node.seconds for node in nodes) for nodes in found.values()),
+            *(peak(found.values(), figure) for figure in ("torch_peak_bytes", "device_peak_bytes")),
+        ]
+        for name, found in runs.items()
+    }
+
+
+def _notable(classes: dict[str, list[float | None]]) -> set[str]:
+    total_s = sum(seconds or 0 for seconds, *_ in classes.values())
+    slow = {name for name, (seconds, *_) in classes.items() if (seconds or 0) >= _NOTABLE_SHARE * total_s}
+    peaks = {name: torch for name, (_, torch, _) in classes.items() if torch}
+    return slow | set(sorted(peaks, key=peaks.__getitem__, reverse=True)[:1])
+
+
+def _node_rows(arms: Sequence[Sequence[RenderResult]]) -> Iterator[list[str]]:
+    """For a baseline and its variant, or for one arm alone."""
+    sides, last = list(map(_by_class, arms)), arms[-1][0]
+    cold = [" (cold)" * any(render.timing.cold for render in renders) for renders in arms]
+    notable = {name for side in sides for name in _notable(side)}
+    for name in dict.fromkeys(name for side in sides for name in side if name in notable):
+        seconds, *peaks = zip(*(side.get(name, [None] * 3) for side in sides), strict=True)
+        times = [ABSENT if s is None else f"{s:.2f} s{mark}" for s, mark in zip(seconds, cold, strict=True)]
+        sizes = [" → ".join(map(gib, both)) if any(both) else ABSENT for both in peaks]
+        yield [last.scene, last.arm, name, " → ".join(times), *sizes]
+
+
+def nodes(results: Results) -> Table:
+    probed = dict.fromkeys(r for r in results.renders if r.state == "done" and r.record and r.record.nodes)
+    pairs = [pair for pair in results.pairs if pair.baseline in probed and pair.variant in probed]
+    paired = {(r.scene, r.arm) for pair in pairs for r in (pair.baseline, pair.variant)}
+    rows: list[list[str]] = []
+    for arm in dict.fromkeys((r.scene, r.arm) for r in probed if not r.is_control):
+        if own := [pair for pair in pairs if (pair.variant.scene, pair.variant.arm) == arm]:
+            fit = fit_to_time("time.total_s", own) or own
+            rows += _node_rows([[pair.baseline for pair in fit], [pair.variant for pair in fit]])
+        elif arm not in paired:
+            rows += _node_rows([[render for render in probed if (render.scene, render.arm) == arm]])
+    notes = [
+        f"From the probe: the nodes that took {_NOTABLE_SHARE:.0%} of a job or more, and the one with torch's highest "
+        "peak. Medians over seeds, from baseline to variant. A peak includes what earlier nodes left in memory."
+    ]
+    return Table(["Scene", "Arm", "Node", "Time", "Torch peak", "Device peak"], rows, notes).without_empty_columns()
 
 
 def distances(found: PairMeasurement) -> Table:
@@ -168,16 +240,25 @@ def evidence(results: Results) -> Table:
     return Table(["Render", "Result", "Evidence"], rows)
 
 
+def _pack(name: str, pack: Pack) -> str:
+    built_for = "/".join(dict.fromkeys(each for kernel in pack.kernels for each in kernel.architectures))
+    facts = (pack.commit or "")[:7], built_for and f"kernels for {built_for}", "not imported" * (pack.imported is False)
+    return f"{name} ({', '.join(filter(None, facts))})" if any(facts) else name
+
+
 def environments(results: Results) -> Table:
     rows = {
         (
             found.launch,
             found.comfyui_version or ABSENT,
             found.device or ABSENT,
-            ", ".join(found.node_packs) or ABSENT,
+            found.architecture or ABSENT,
+            found.driver or ABSENT,
+            ", ".join(map(_pack, found.packs, found.packs.values()) if found.packs else found.node_packs) or ABSENT,
             ", ".join(sorted(found.models)) or ABSENT,
         ): None
         for render in results.renders
         if (found := render.record and render.record.environment)
     }
-    return Table(["Launch", "ComfyUI", "Device", "Node packs", "Models"], list(rows)).without_empty_columns()
+    headings = ["Launch", "ComfyUI", "Device", "Architecture", "Driver", "Node packs", "Models"]
+    return Table(headings, list(rows)).without_empty_columns()

@@ -30,6 +30,20 @@ def values_of(render: RenderResult) -> dict[str, float | None]:
     return values | {CAPTURED + name: number_in(text) for name, text in render.captured.items()}
 
 
+def methods_of(render: RenderResult) -> dict[str, str]:
+    """Of the metrics that there is more than one way to measure."""
+    methods: dict[str, str] = {}
+    if render.timing.sampling_s is not None:
+        methods["time.sampling_s"] = render.timing.sampling_method
+    if vram := render.vram:
+        methods |= {"vram.peak_gib": vram.device_method, "vram.torch_gib": vram.torch_method}
+    return methods
+
+
+def by_one_method(name: str, pair: PairResult) -> bool:
+    return methods_of(pair.baseline).get(name) == methods_of(pair.variant).get(name)
+
+
 def of_pair(name: str, pair: PairResult) -> float | None:
     """For a metric that only a pair has."""
     return pair.preference if name == "votes.preference" else getattr(pair.measurement, name, None)
@@ -43,10 +57,11 @@ def difference(name: str, pair: PairResult) -> float | None:
         return None if value is None else round(value - metric.of_twins, 9)
     renders = pair.baseline, pair.variant
     ours, theirs = (values_of(render).get(name) for render in renders)
-    if ours is None or theirs is None:
+    if ours is None or theirs is None or not by_one_method(name, pair):
         return None
     if name.startswith("vram.") and any(render.vram and render.vram.saturated for render in renders):
-        return None  # a full card says nothing about a saving
+        # A full card says nothing about a saving, even by torch's exact peak: the host fits its work to the room left.
+        return None
     if metric.is_ratio:
         return math.log(theirs / ours) if ours > 0 and theirs > 0 else None
     return round(theirs - ours, 9)  # so that a difference of just the margin is not tipped by rounding

@@ -41,6 +41,7 @@ class Pack(Record):
     url: str | None = None
     commit: str | None = None
     kernels: list[Kernel] = []
+    imported: bool | None = None
 
 
 class Environment(Record):
@@ -52,6 +53,8 @@ class Environment(Record):
     pytorch_version: str | None = None
     device: str | None = None
     device_type: str | None = None
+    architecture: str | None = None
+    driver: str | None = None
     arguments: list[str] = []
     node_packs: list[str] = []
     packs: dict[str, Pack] | None = None
@@ -73,6 +76,7 @@ class Timing(Record):
     total_absent: str | None = None
     sampling_s: float | None = None
     sampling_absent: str | None = None
+    sampling_method: Literal["websocket", "probe"] = "websocket"
     step_s: float | None = None
     cold: bool = False
     shared: bool = False
@@ -87,12 +91,32 @@ class VramSample(Record):
 
 class Vram(Record):
     device_peak_bytes: int
+    device_method: Literal["polled", "nvml"] = "polled"
+    """Also that of the idle level, the capacity and the rate."""
     torch_peak_bytes: int
+    torch_method: Literal["polled", "probe"] = "polled"
+    torch_reserved_bytes: int | None = None
     idle_bytes: int
     capacity_bytes: int
     saturated: bool
     samples_per_s: float
     samples: list[VramSample]
+    """Always polled."""
+
+
+class Peaks(Record):
+    """From the probe."""
+
+    torch_peak_bytes: int | None = None
+    torch_reserved_bytes: int | None = None
+    device_peak_bytes: int | None = None
+
+
+class NodeFigures(Peaks):
+    id: str
+    class_type: str
+    seconds: float
+    finished: bool
 
 
 class HostFile(Record):
@@ -147,6 +171,10 @@ class Render(Versioned):
     timing: Timing = Timing()
     vram: Vram | None = None
     vram_absent: str | None = None
+    nodes: list[NodeFigures] = []
+    """Those that ran, in order. Only the probe can tell."""
+    probe_absent: dict[str, str] = {}
+    """What a probe that was there could not measure, and why."""
     text: JobText = JobText()
 
     @property
