@@ -18,13 +18,19 @@ Second = Annotated[Path, typer.Argument(metavar="B", help="The variant.")]
 
 
 def diff(a: First, b: Second, as_json: options.AsJson = False) -> None:
-    """Show how two workflows, or the graphs inside two renders, differ."""
+    """Show how two workflows, the graphs inside two renders, or two safetensors files differ."""
     from dataclasses import asdict
 
     from screentest.experiment.diff import diff_graphs
     from screentest.experiment.seeds import find_seeds
     from screentest.experiment.workflow_file import read_workflow
+    from screentest.media.tensors import is_safetensors
 
+    if is_safetensors(a) or is_safetensors(b):
+        from screentest.cli.tensors import diff_tensor_files
+
+        diff_tensor_files(a, b, as_json)
+        return
     problems, graphs = Problems(), []
     for path in (a, b):
         with problems.gather():
