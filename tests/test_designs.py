@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from screentest.rehearsal.nodes import NODES, NodeType
-from tests.support.graphs import blurred, edited, node, noise, patched, scene
+from tests.support.graphs import blurred, edited, node, noise, patched, scene, tiny_h3
 
 BUDGETS = "RehearsalSparseAttention.budget: [0.2, 0.3, 0.5]"
 
@@ -142,3 +142,17 @@ def test_two_folders_of_clips_are_judged_like_renders(lab, host):
     found = lab("compare", "old ones", "blur", "--claims", "folders", "--json").json
     assert (found["claims"][0]["verdict"], found["claims"][0]["failed"]) == ("undecided", 1)
     assert "has no partner" in found["errors"][0]
+
+
+@pytest.mark.parametrize(
+    ("front", "edits", "said"),
+    [
+        ("neutral", {"7.ref_images.ref_image_0": None, "7.ref_images.ref_image_1": None}, "the workflow has none"),
+        ("neutral", {"7.first_frame": ["5", 0]}, "gives keyframes"),
+        ("{control: unrelated, unrelated: one.png}", {}, "a file for each of: ref_images.ref_image_0, ref_im"),
+        ("own", {}, "as the arm reference"),
+    ],
+)
+def test_a_reference_design_that_would_mislead_is_refused(lab, front, edits, said):
+    lab.experiment(f"references: {front}", baseline=edited(tiny_h3(), edits))
+    assert said in lab("check", "trial", status=2).err

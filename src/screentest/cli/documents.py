@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from screentest.report.data import claim_rows, table_rows
+from screentest.report.data import claim_rows, depth_rows, table_rows
 from screentest.report.results import PairResult, RenderResult, Results
 from screentest.store.records import Record
 
@@ -38,6 +38,7 @@ def _render(render: RenderResult) -> Json:
         "measurement": figures(render.measurement, "per_frame"),
         "adherence": figures(render.adherence),
         "captured": render.captured,
+        "instruments": [figures(each) for each in (record.instruments if record else [])],
     }
 
 
@@ -78,6 +79,7 @@ def results_document(results: Results) -> Json:
             name: [_pair(pair) for pair in getattr(results, name)] for name in ("repeats", "spreads", "replays")
         },
         "claims": claim_rows(results),
+        "depths": depth_rows(results),
         "table": table_rows(results),
         "archive": _archive(results),
         "errors": results.failures,

@@ -20,6 +20,7 @@ from screentest.experiment.inputs import InputFile, file_inputs, locate
 from screentest.experiment.limits import MAX_RENDERS
 from screentest.experiment.matching import match_nodes
 from screentest.experiment.pairing import BASELINE, SUFFIX, find_child, fold, json_files, pair_files
+from screentest.experiment.references import three_arms
 from screentest.experiment.scenes import Arm, Scene
 from screentest.experiment.seeds import (
     find_seeds,
@@ -220,7 +221,9 @@ def _read_scene(experiment: Experiment, name: str, files: dict[str, Path]) -> No
     graphs = {arm: graph for arm, path in files.items() if (graph := experiment.workflows.get(path)) and graph.savers}
     if BASELINE not in graphs:
         return
-    if len(files) == 1:  # the environments are then the only treatment
+    if settings.references and len(graphs) == len(files):
+        graphs = three_arms(graphs, settings.references)
+    elif len(files) == 1:  # the environments are then the only treatment
         graphs |= {arm: graphs[BASELINE] for arm in settings.environments if fold(arm) != BASELINE}
     for swept in sweep(graphs, settings.sweep):
         arms: list[Arm] = []
@@ -254,8 +257,7 @@ def _arm(experiment: Experiment, swept: Swept, path: Path, baseline: Arm | None)
         for seed in find_seeds(graph)
         if seed.value == -1
     )
-    if settings.sweep:
-        _find_inputs(experiment, path, graph)
+    _find_inputs(experiment, path, graph)
     seeds = moving_seeds(graph, settings.fixed_seeds)
     arm = Arm(swept.name, swept.arm, path, graph, seeds, evidence, changes, savers, swept.setting, environment)
     experiment.warnings += [text for text in _seed_warnings(arm, settings) if text not in experiment.warnings]

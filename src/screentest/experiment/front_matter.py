@@ -121,6 +121,11 @@ class Controls(Section):
     repeat: Annotated[int, Field(ge=0)] = 0
 
 
+class References(Section):
+    control: Literal["neutral", "blurred", "shuffled", "unrelated", "own"] = "neutral"
+    unrelated: Names = []
+
+
 def _plain_url(url: str) -> str:
     if re.search(r"^-|[\x00-\x1f]|^https?://[^/]*@|://[^/]*:[^/]*@", url, re.I):
         raise ValueError("give the pack's git URL, without a login")
@@ -231,6 +236,7 @@ class FrontMatter(Section):
     golden: Annotated[Gates, _identical, AfterValidator(_pair_gates)] | None = None
     capture: dict[str, Annotated[Text, AfterValidator(_compiles)]] = {}
     clips: dict[str, Text] = {}
+    references: Annotated[References, _from_text("control")] | None = None
     packs: list[Annotated[NeededPack, _from_text("url")]] = []
 
     def expected_in(self, scene: str) -> dict[str, int]:
@@ -281,6 +287,7 @@ def _problem(error: Any) -> str:
         "gates": Bounds,
         "golden": Bounds,
         "packs": NeededPack,
+        "references": References,
         "sweep": Factor,
         "controls": Controls,
         "environments": Declared,

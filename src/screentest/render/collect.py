@@ -11,7 +11,9 @@ from screentest.errors import BadInput, ServiceFailed
 from screentest.media.decode import Clip, kind_of, sound, verify
 from screentest.media.metadata import embedded_text
 from screentest.render.client import Client, CutShort
-from screentest.store.files import atomically, safe_name, sha256_of
+from screentest.render.download import NoClip, download
+from screentest.render.instruments import with_instruments
+from screentest.store.files import safe_name, sha256_of
 from screentest.store.records import HostFile, OutputFile, Render, Timing
 from screentest.store.store import Store
 
@@ -24,10 +26,6 @@ _ENDINGS = [
 _MEDIA_SUFFIXES = {PurePosixPath(ending).suffix for ending in _ENDINGS} | {".jpg", ".jpeg", ".avi", ".wav"}
 
 
-class NoClip(ServiceFailed):
-    """The host has nothing usable for this render, and asking again will not change that."""
-
-
 class DamagedClip(ServiceFailed):
     pass
 
@@ -36,16 +34,6 @@ def clip_of(store: Store, render: Render) -> Clip:
     folder = store.render_folder(render)
     audio = next((folder / file.name for file in render.files if file.role == "audio"), None)
     return Clip(tuple(folder / file.name for file in render.files if file.role == "clip"), audio)
-
-
-def download(client: Client, file: HostFile, path: Path, sha256: str) -> None:
-    with client.download(file) as pieces, atomically(path) as scratch:
-        if pieces is None:
-            raise NoClip(f"the host lists {file.filename}, but no longer has it")
-        with scratch.open("wb") as out:
-            out.writelines(pieces)
-        if sha256 and sha256_of(scratch) != sha256:
-            raise NoClip(f"the host's {file.filename} is no longer the file that was rendered")
 
 
 def _with_roles(files: Sequence[OutputFile], folder: Path) -> list[OutputFile]:
@@ -82,7 +70,7 @@ def _fetch_once(client: Client, store: Store, render: Render) -> Render:
         verify(clip_of(store, render))
     except BadInput as error:
         raise DamagedClip(f"the host's file does not decode: {error}") from error
-    return render
+    return with_instruments(client, store, render)
 
 
 def fetch(client: Client, store: Store, render: Render) -> Render:

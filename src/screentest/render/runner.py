@@ -13,7 +13,8 @@ from screentest.errors import ServiceFailed
 from screentest.experiment.graph import model_names
 from screentest.experiment.plan import Cell, Group, results_of, standing
 from screentest.render.client import Json
-from screentest.render.collect import DamagedClip, NoClip, adopt, fetch
+from screentest.render.collect import DamagedClip, adopt, fetch
+from screentest.render.download import NoClip
 from screentest.render.events import CLOSING, Listener
 from screentest.render.host import Host, Launch
 from screentest.render.job import Job, Refused

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from screentest.measure.records import PairMeasurement
-from screentest.report.results import RenderResult
+from screentest.report.results import Depth, RenderResult
+from screentest.store.files import safe_name
 
 Points = Sequence[tuple[float, float | None]]
 WIDTH, HEIGHT = 360, 150
@@ -15,7 +16,7 @@ LEFT, RIGHT, TOP, BOTTOM = 46, 350, 26, 126
 def round_ticks(values: Sequence[float]) -> list[float]:
     """Round numbers that span the values."""
     low, high = min(values), max(values)
-    rough = max(high - low, abs(high) / 100, 1e-3) / 3
+    rough = (max(high - low, abs(high) / 100, 1e-3) if low or high else 3) / 3
     power = 10 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
     first, last = math.floor(low / step), math.ceil(high / step)
@@ -28,7 +29,7 @@ class Chart:
     title: str
     x_unit: str
     series: Mapping[str, Points]
-    """By role: baseline, variant or pair."""
+    """By role: baseline, variant or pair; presence or content."""
 
     @property
     def x_max(self) -> float:
@@ -72,3 +73,19 @@ def charts_of(renders: Sequence[RenderResult], pair: PairMeasurement | None) -> 
         Chart("vram", "VRAM, GiB", "seconds of the job", vram),
     ]
     return [chart for chart in charts if any(y is not None for points in chart.series.values() for _, y in points)]
+
+
+def depth_charts(depths: Sequence[Depth]) -> list[Chart]:
+    found: dict[tuple[str, str, int], dict[str, list[tuple[float, float | None]]]] = {}
+    for each in depths:
+        points = found.setdefault((each.scene, each.segment, each.step), {}).setdefault(each.effect, [])
+        points.append((each.block, 100 * each.share))
+    return [
+        Chart(
+            f"depth_{safe_name(scene)}_{safe_name(segment)}_{step}",
+            f"{segment}, step {step}, %",
+            f"block, in {scene}",
+            series,
+        )
+        for (scene, segment, step), series in found.items()
+    ]

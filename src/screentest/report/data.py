@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from screentest.report import verdicts
@@ -64,7 +65,11 @@ def _line(line: Line, captures: Sequence[str]) -> Row:
 
 
 def table_rows(results: Results) -> list[Row]:
-    return [_line(line, list(results.settings.capture)) for line in lines_of(results)]
+    return [_line(line, results.captures) for line in lines_of(results)]
+
+
+def depth_rows(results: Results) -> list[Row]:
+    return list(map(asdict, results.depths))
 
 
 def measurement_rows(results: Results) -> list[Row]:
@@ -106,4 +111,5 @@ def write_data(results: Results) -> None:
     write_text(results.folder / "report.csv", _csv(table))
     write_text(results.folder / "measurements.csv", _csv(measurements))
     document = {"format": 1, "claims": claim_rows(results), "table": table, "measurements": measurements}
+    document["depths"] = depth_rows(results)
     write_text(results.folder / "report.json", json.dumps(document, indent=1, allow_nan=False) + "\n")

@@ -125,12 +125,12 @@ def _cells(line: Line, captures: Iterable[str]) -> dict[str, str]:
         "Confirmed pops": _arrow(line.arms("votes.pops"), "{:.1f}"),
         "Adherence": _arrow(line.arms("adherence.share"), "{:.0%}"),
         "Votes": "{} better, {} same, {} worse".format(*line.votes) if line.votes else ABSENT,
-        **{f"Log: {name}": line.captured(name) or ABSENT for name in captures},
+        **{f"Host: {name}": line.captured(name) or ABSENT for name in captures},
     }
 
 
 def table(results: Results) -> Table:
-    rows = [_cells(line, results.settings.capture) for line in lines_of(results)]
+    rows = [_cells(line, results.captures) for line in lines_of(results)]
     notes = ["Arrows go from baseline to variant. Pops and adherence are means over seeds; the rest are medians."]
     if any(render.record for render in results.renders):
         notes.append(

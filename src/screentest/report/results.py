@@ -127,6 +127,19 @@ class Judged:
 
 
 @dataclass(frozen=True)
+class Depth:
+    scene: str
+    segment: str
+    step: int
+    effect: str
+    """`content` is the reference minus the control; `presence`, the control minus none."""
+    block: int
+    share: float
+    """The difference's norm over the control's, as a mean over seeds."""
+    n: int
+
+
+@dataclass(frozen=True)
 class Archived:
     """How this command's archiving went."""
 
@@ -153,6 +166,7 @@ class Results:
     """Baselines, each with the next seed's."""
     replays: list[PairResult] = field(default_factory=list)
     """Pinned renders, each with the present one."""
+    depths: list[Depth] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     breaches: list[str] = field(default_factory=list)
@@ -167,6 +181,11 @@ class Results:
     @property
     def rehearsal(self) -> bool:
         return any(render.rehearsal for render in self.renders)
+
+    @property
+    def captures(self) -> list[str]:
+        """The names of the figures taken from logs and manifests."""
+        return list(dict.fromkeys([*self.settings.capture, *(name for r in self.renders for name in r.captured)]))
 
     @property
     def failures(self) -> list[str]:

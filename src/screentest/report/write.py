@@ -33,7 +33,7 @@ def write_report(results: Results) -> Path:
             / f"{'_'.join(render.stem[-8:] for render in card.renders)}_{chart.name}_v{METRIC_VERSION}.svg"
         )
 
-    def plot_path(plot: plots.Plot) -> Path:
+    def plot_path(plot: plots.Plot | charts.Chart) -> Path:
         return results.folder / "charts" / f"{plot.name}.svg"
 
     templates = Environment(
@@ -67,6 +67,8 @@ def write_report(results: Results) -> Path:
         for chart in card.charts:
             if not (path := chart_path(card, chart)).exists():
                 write_text(path, templates.get_template("chart.svg").render(chart=chart))
+    for chart in charts.depth_charts(results.depths):
+        write_text(plot_path(chart), templates.get_template("chart.svg").render(chart=chart))
     for plot in drawn:
         write_text(plot_path(plot), templates.get_template("plot.svg").render(plot=plot))
     for name in REPORT_FILES:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 from screentest.archive.server import Server
 from screentest.errors import BadInput, Problems, ServiceFailed
@@ -16,6 +16,7 @@ from screentest.experiment.graph import Graph, model_names
 from screentest.experiment.inputs import file_inputs
 from screentest.experiment.node_schema import schema_problems
 from screentest.experiment.plan import Cell, Group, plan_groups, results_of, standing
+from screentest.experiment.references import STEP_COST_POWERS, sequence_length
 from screentest.render.client import Client
 from screentest.render.evidence import check_evidence
 from screentest.render.host import Host
@@ -51,6 +52,13 @@ class Plan:
             lines.append(
                 f"{len(self.stale)} finished before and must render again, because the host restarted or a model "
                 "file changed, and a pair must share both: " + ", ".join(map(str, self.stale))
+            )
+        lengths = Counter(sequence_length(cell.arm.graph) for cell in self.to_render)
+        for length in sorted(lengths.keys() - {1}):
+            low, high = (length**power for power in STEP_COST_POWERS)
+            lines.append(
+                f"{lengths[length]} have reference video, which makes the sequence about {length} times as long, and "
+                f"each step {low:.1f} to {high:.1f} times as costly"
             )
         for environment, count in Counter(cell.arm.environment for cell in self.elsewhere).items():
             lines.append(f"{count} wait for a host in another environment: {environment}")
@@ -111,14 +119,16 @@ def _plan(
         plan.elsewhere += found.elsewhere
         plan.stale += found.stale
 
-    # An arm that was never timed is taken to cost what its scene's other arms did.
+    # An arm that was never timed is taken to cost what its scene's other arms did, for a sequence of its length.
+    weights = {cell: sequence_length(cell.arm.graph) ** fmean(STEP_COST_POWERS) for cell in held}
     seconds: dict[tuple[str, ...], list[float]] = defaultdict(list)
     for cell, renders in held.items():
         for name in ((cell.scene.name, cell.arm.name), (cell.scene.name,)):
-            seconds[name] += [render.timing.total_s for render in renders if render.timing.total_s]
+            seconds[name] += [render.timing.total_s / weights[cell] for render in renders if render.timing.total_s]
     typical = {name: median(times) for name, times in seconds.items() if times}
     each = [typical.get((c.scene.name, c.arm.name)) or typical.get((c.scene.name,)) for c in plan.to_render]
-    plan.hours = sum(filter(None, each)) / 3600 if all(each) else None
+    costs = ((time or 0) * weights[cell] for time, cell in zip(each, plan.to_render, strict=True))
+    plan.hours = sum(costs) / 3600 if all(each) else None
     sizes = [sum(file.size_bytes for file in r.files) for renders in held.values() for r in renders if r.files]
     plan.needed_bytes = len(plan.to_render) * _FILES_PER_CLIP * max(sizes, default=_GUESSED_CLIP_BYTES)
     return plan

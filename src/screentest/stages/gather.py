@@ -1,6 +1,7 @@
 """Reads from the store where every planned render stands. Each ends in a named state."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
@@ -11,6 +12,7 @@ from screentest.experiment.plan import Cell, Group, file_stem, results_of, stand
 from screentest.media.decode import Clip
 from screentest.render.collect import clip_of
 from screentest.render.evidence import captured, check_evidence
+from screentest.render.instruments import has_instruments
 from screentest.report.results import PairResult, RenderResult, Results, State
 from screentest.stages.golden import add_replays
 from screentest.stages.measurements import content_id
@@ -61,6 +63,9 @@ def _result(rendered: Rendered, cell: Cell, record: Render) -> RenderResult:
     result.clip = _named_original(rendered.preflight.store, cell, record, stem)
     result.content_id = record.content_id
     result.captured = captured(rendered.preflight.experiment.settings.capture, record.text)
+    if caches := [each for each in record.instruments if each.skipped is not None]:
+        skipped, forwards = sum(each.skipped or 0 for each in caches), sum(each.forwards for each in caches)
+        result.captured.setdefault("skipped", f"{skipped}/{forwards}")
     result.evidence = check_evidence(cell.arm.evidence, record.text)
     if unmet := [finding.text for finding in result.evidence if not finding.passed]:
         result.state, result.error = "rejected", f"evidence failed: {'; '.join(unmet)}. {_RETRY}"
@@ -104,6 +109,14 @@ def _add_group(results: Results, rendered: Rendered, group: Group) -> None:
             for cell in group[1:]
             if cell in found.unpaired
         ]
+
+
+def _instrument_notes(results: Results) -> Iterator[str]:
+    for render in results.renders:
+        if render.clip and (record := render.record) and has_instruments(record):
+            yield from [f"{render.name}: its nodes left no manifest that can be read."] * (not record.instruments)
+            fallen = (each for each in record.instruments if each.fallback)
+            yield from (f"{render.name}: the {each.kind} turned itself off: {each.fallback}." for each in fallen)
 
 
 def _add_takes(results: Results, experiment: Experiment) -> None:
@@ -165,6 +178,7 @@ def gather(rendered: Rendered) -> Results:
     )
     for group in sorted(rendered.preflight.groups, key=lambda group: group[0].scene.name):
         _add_group(results, rendered, group)
+    results.notes += _instrument_notes(results)
     _add_takes(results, experiment)
     _add_spreads(results)
     add_replays(results, experiment)

@@ -14,6 +14,7 @@ from screentest.report.results import PairResult, RenderResult, Results
 from screentest.report.write import write_report
 from screentest.stages.adherence import Counter
 from screentest.stages.check import Preflight
+from screentest.stages.depth import add_depths
 from screentest.stages.gates import breaches
 from screentest.stages.gather import gather
 from screentest.stages.measurements import Measurements
@@ -92,6 +93,8 @@ def finish(results: Results, measurements: Measurements, comparisons: Sequence[C
             results.problems += [problem for problem in error.problems if problem not in results.problems]
     if store := measurements.store:  # two bare clips are only described
         results.breaches += breaches(results)
+        if results.settings.references:
+            add_depths(results, store)
         _count_objects(results, Counter(store))
         _count_votes(results, read_votes(store, results.name))
         results.claims = judge_claims(results, comparisons, store)

@@ -10,7 +10,8 @@ from screentest.archive.server import Server
 from screentest.errors import ScreentestError, ServiceFailed
 from screentest.render.address import Address, parse_address
 from screentest.render.client import Client
-from screentest.render.collect import NoClip, download
+from screentest.render.download import NoClip, download
+from screentest.render.instruments import restore_captures
 from screentest.report.results import original_tail
 from screentest.store.files import atomically, sha256_of
 from screentest.store.records import ArchivedFile, OutputFile, Render
@@ -112,6 +113,8 @@ class Keepers:
                     outages.append(self._outages[render.environment.host])
                 else:
                     log.warning("%s is neither on %s nor in Immich.", file.name, render.environment.host)
+            for client in self._hosts_of(render):
+                restore_captures(client, self._store, render)
         if outages:
             raise ServiceFailed(
                 *outages, "Some clips are only there, so nothing was reported. Try again once it is up."

@@ -144,6 +144,32 @@ class JobText(Record):
     complete: bool = False
 
 
+class Captured(Record):
+    name: str
+    segment: str
+    block: int
+    step: int
+    sigma: float
+    rows: int
+    of_rows: int
+
+
+class Instrument(Record):
+    """What one of our nodes did in one sampling run, from the manifest that it wrote."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    kind: str
+    forwards: int = 0
+    fallback: str | None = None
+    skipped: int | None = None
+    conditions: dict[str, Any] | None = None
+    fingerprint: dict[str, str] | None = None
+    tensors: list[Captured] = []
+    file: PathPart = ""
+    sha256: str = ""
+
+
 # `submitted` and `rendered` are written ahead of each step, so that a killed run can be picked up.
 State = Literal["submitted", "rendered", "done", "out_of_memory", "failed", "abandoned"]
 
@@ -176,6 +202,7 @@ class Render(Versioned):
     probe_absent: dict[str, str] = {}
     """What a probe that was there could not measure, and why."""
     text: JobText = JobText()
+    instruments: list[Instrument] = []
 
     @property
     def content_id(self) -> str:

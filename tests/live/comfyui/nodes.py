@@ -77,4 +77,22 @@ class Misbehave:
         return {"ui": {"text": [f"Mode: {mode}"]}, "result": (patched,)}
 
 
-NODE_CLASS_MAPPINGS = {node.__name__: node for node in (TinyH3Stubs, Misbehave)}
+class ScaleBlock:
+    """Takes a block's slot as other packs do, without regard for who had it."""
+
+    RETURN_TYPES, FUNCTION = ("MODEL",), "run"
+
+    @classmethod
+    def INPUT_TYPES(cls):
+        return {"required": {"model": ("MODEL",), "block": ("INT", {})}}
+
+    def run(self, model, block):
+        def scaled(args, extra):
+            return {"img": extra["original_block"](args)["img"] * 0.5}
+
+        patched = model.clone()
+        patched.set_model_patch_replace(scaled, "dit", "double_block", block)
+        return (patched,)
+
+
+NODE_CLASS_MAPPINGS = {node.__name__: node for node in (TinyH3Stubs, ScaleBlock, Misbehave)}

@@ -50,3 +50,10 @@ class ComfyUI:
 
     def get(self, path):
         return requests.get(self.url + path, timeout=30).json()
+
+    def run(self, graph):
+        """Posts a graph as it is, and returns its entry in the history."""
+        reply = requests.post(f"{self.url}/prompt", json={"prompt": graph, "client_id": "tests"}, timeout=30)
+        id = reply.json()["prompt_id"]
+        wait_until(lambda: self.get(f"/history/{id}"))
+        return self.get(f"/history/{id}")[id]

@@ -1,0 +1,161 @@
+"""A block tap: copies of blocks' outputs, by named segment. It only reads, so the render is unchanged."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .fingerprint import fingerprint
+from .instrument import SKIPPING, Block, Forward, Json, Run, patched
+
+SEGMENTS = ("text", "cond", "cond_audio", "ref_img", "ref_audio", "audio", "video")
+_BLOCKS, _FULL_DEPTH = (0, 5, 10, 20, 30, 40, 49), 50
+_HEADER_BYTES = 256  # for each tensor
+
+
+def default_blocks(depth: int) -> list[int]:
+    return sorted({round(block * (depth - 1) / (_FULL_DEPTH - 1)) for block in _BLOCKS})
+
+
+def spread(total: int, count: int) -> list[int]:
+    """Up to `count` of `total` rows, evenly: the same ones in every arm."""
+    return list(range(total)) if count >= total else [(2 * n + 1) * total // (2 * count) for n in range(count)]
+
+
+@dataclass(frozen=True)
+class Settings:
+    segments: list[str]
+    blocks: list[int]
+    steps: list[int]
+    budget_mb: float
+
+
+def _conditions(forward: Forward) -> Json:
+    """All that two arms must share before one is subtracted from the other."""
+    from comfy.ldm.minimax import model as h3
+
+    layout, payload = forward.layout, forward.payload
+    targets = {name: layout.position_ids[slice(*forward.spans(name)[0])].cpu() for name in ("audio", "video")}
+    axes = {name: [ids[:, axis].unique().tolist() for axis in range(3)] for name, ids in targets.items()}
+    counts = {kind: sum(stop - start for start, stop in forward.spans(kind)) for *_, kind in layout.segments}
+    return {
+        "layout": [[int(start), int(stop), kind] for start, stop, kind in layout.segments],
+        # The target is a grid, so its time, height and width axes give every id.
+        "target_position_ids": {
+            **axes,
+            "sha256": hashlib.sha256(torch.cat(list(targets.values())).numpy().tobytes()).hexdigest(),
+        },
+        "token_counts": counts,
+        "presentation_tokens": counts["text"],
+        "seed": payload.get("seed"),
+        "reference_noise": [
+            round(1 - float(payload.get("visual_cond_noise_aug", h3.VISUAL_COND_TIMESTEP)), 9),
+            round(1 - float(payload.get("audio_cond_noise_aug", h3.AUDIO_COND_TIMESTEP)), 9),
+        ],
+    }
+
+
+class TapRun(Run):
+    kind = "tap"
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self._settings = settings
+        self._conditions: Json | None = None
+        self._seen_steps: set[int] = set()
+        self._tensors: dict[str, torch.Tensor] = {}
+        self._about: list[Json] = []
+
+    def begin(self, forward: Forward) -> Callable[[int, Json, Block], Json] | None:
+        """The first conditional pass of each chosen step."""
+        if list(forward.options["cond_or_uncond"]) != [0]:
+            return None
+        self._conditions = self._conditions or _conditions(forward)
+        sigmas = forward.options["sample_sigmas"][:-1].tolist()
+        step = min(range(len(sigmas)), key=lambda n: abs(sigmas[n] - forward.sigma))
+        steps = set(self._settings.steps or (0, len(sigmas) // 2, len(sigmas) - 1))
+        blocks = set(self._settings.blocks or default_blocks(forward.depth))
+        if max(blocks) >= forward.depth or max(steps) >= len(sigmas):
+            raise ValueError(f"this run has {forward.depth} blocks and {len(sigmas)} steps, counted from 0")
+        if step not in steps or step in self._seen_steps:
+            return None
+        self._seen_steps.add(step)
+        # Absent segments keep their share, so that an arm without references keeps the same rows of the rest.
+        share = self._settings.budget_mb * 1e6 / (len(steps) * len(blocks) * len(self._settings.segments))
+
+        def around(index: int, args: Json, block: Block) -> Json:
+            output = block(args)
+            was_skipped = index > 0 and args["transformer_options"].get(SKIPPING)
+            if index in blocks and not (was_skipped or self.fallback):
+                with self.guarded():
+                    self._capture(forward, output["img"], index, step, share)
+            return output
+
+        return around
+
+    def _capture(self, forward: Forward, output: torch.Tensor, block: int, step: int, share_bytes: float) -> None:
+        count = int((share_bytes - _HEADER_BYTES) // (output.shape[1] * output.element_size()))
+        if count < 1 or len(output) != forward.layout.segments[-1][1]:
+            raise ValueError("budget_mb leaves no row for each tensor" if count < 1 else "the layout does not fit")
+        for segment in self._settings.segments:
+            if rows := [row for span in forward.spans(segment) for row in range(*span)]:
+                name = f"{segment}/block{block:02}/step{step:03}"
+                self._tensors[name] = output[[rows[n] for n in spread(len(rows), count)]].cpu()
+                where = {"segment": segment, "block": block, "step": step, "sigma": forward.sigma}
+                self._about.append({"name": name, **where, "rows": min(count, len(rows)), "of_rows": len(rows)})
+
+    def report(self, patcher: Any, stem: Path) -> Json:
+        from safetensors.torch import save_file
+
+        found: Json = {"conditions": self._conditions, "budget_mb": self._settings.budget_mb, "tensors": self._about}
+        if self._tensors:
+            found["file"] = f"{stem.name}.safetensors"
+            sigmas = {each["name"]: json.dumps({"sigma": each["sigma"]}) for each in self._about}
+            save_file(self._tensors, str(stem.with_name(found["file"])), sigmas)
+        with self.guarded():
+            found["fingerprint"] = fingerprint(patcher)
+        return found
+
+
+def _words(text: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"[^\s,]+", str(text).lower())))
+
+
+class ScreentestBlockTap:
+    RETURN_TYPES, FUNCTION, CATEGORY = ("MODEL",), "patch", "screentest"
+    DESCRIPTION = "Saves rows of H3's block outputs under output/screentest/jobs/. The render is unchanged."
+
+    @classmethod
+    def INPUT_TYPES(cls) -> Json:
+        return {
+            "required": {"model": ("MODEL",)},
+            "optional": {
+                "segments": ("STRING", {"default": "video, ref_img", "tooltip": ", ".join(SEGMENTS)}),
+                "blocks": (
+                    "STRING",
+                    {"default": "", "tooltip": "Empty: 0, 5, 10, 20, 30, 40, 49, scaled to the depth."},
+                ),
+                "steps": ("STRING", {"default": "", "tooltip": "Empty: the first, the middle and the last."}),
+                "budget_mb": ("FLOAT", {"default": 64.0, "min": 0.01, "max": 65536.0}),
+            },
+        }
+
+    @classmethod
+    def VALIDATE_INPUTS(cls, segments: str = "video", blocks: str = "", steps: str = "") -> bool | str:
+        """Linked inputs arrive as None."""
+        if segments is not None and not (_words(segments) and set(_words(segments)) <= set(SEGMENTS)):
+            return f"segments must be some of: {', '.join(SEGMENTS)}"
+        is_numbers = all(word.isdecimal() for text in (blocks, steps) for word in _words(text or ""))
+        return is_numbers or "blocks and steps must be whole numbers from 0, with commas between"
+
+    def patch(
+        self, model: Any, segments: str = "video, ref_img", blocks: str = "", steps: str = "", budget_mb: float = 64
+    ) -> tuple[Any]:
+        settings = Settings(_words(segments), [*map(int, _words(blocks))], [*map(int, _words(steps))], budget_mb)
+        return (patched(model, partial(TapRun, settings)),)

@@ -1,0 +1,116 @@
+"""The instruments' arithmetic against values worked out by hand. It needs torch, so ComfyUI's Python runs it."""
+
+import math
+import unittest
+from types import SimpleNamespace
+
+import torch
+from h3 import cache, controls, instrument, tap
+
+SEGMENTS = [(0, 1, "audio"), (1, 2, "video")]
+
+
+class Model:
+    """Two rows of width 1, and three blocks that add, in place, what the test says."""
+
+    blocks, sigma_shift_video, sigma_shift_audio = range(3), 1.0, 1.0
+
+    def __init__(self, **settings):
+        self.class_obj, self.run = self, cache.CacheRun(cache.Settings(**{"start": 0, "end": 1, **settings}))
+
+    def forward(self, sigma, first, trunk, cond=0, segments=SEGMENTS):
+        self.adds, self.ran, self.rows = [first, trunk, 0], [], segments[-1][1]
+        payload = {"minimax_payload": {"layout": SimpleNamespace(segments=segments)}}
+        arguments = None, torch.tensor([sigma * 1000.0]), None, {"cond_or_uncond": [cond]}
+        return instrument._forward(self.run, self, arguments, payload)
+
+    def __call__(self, x, timestep, context, options, **_):
+        h = torch.ones(self.rows, 1)
+        for index, add in enumerate(self.adds):
+
+            def block(args, index=index, add=add):
+                self.ran.append(index)
+                return {"img": args["img"].add_(add)}
+
+            patch = options.get("patches_replace", {}).get("dit", {}).get(("double_block", index))
+            h = (patch({"img": h}, {"original_block": block}) if patch else block({"img": h}))["img"]
+        result = h.flatten().tolist()
+        h.zero_()  # as the head may
+        return result
+
+
+class Cache(unittest.TestCase):
+    def test_the_signal_counts_from_the_last_full_pass_and_a_tie_skips(self):
+        model = Model(threshold=0.25, max_skips=9, audio_exemption=False)
+        assert model.forward(1, 4, 10) == [15, 15]
+        assert (model.forward(0.75, 5, 99), model.ran) == ([16, 16], [0])  # |5 - 4| / 4 = 0.25
+        assert model.forward(0.5, 5.5, 20) == [26.5, 26.5]  # 0.375 from the 4, though 0.1 from the 5
+
+    def test_audio_is_extrapolated_and_at_most_two_are_skipped(self):
+        model = Model(threshold=0.1)
+        model.forward(1, 4, 10)
+        assert model.forward(0.875, 4.25, 99) == [15, 15.25]  # one known: held
+        assert model.forward(0.75, 8, 12) == [21, 21]
+        assert model.forward(0.5, 8, 99) == [27, 21]  # 15 at 1, 21 at 0.75
+        assert model.forward(0.25, 8, 99) == [33, 21]
+        assert model.forward(0.125, 8, 1) == [10, 10]
+
+    def test_sigmas(self):
+        assert math.isclose(cache.shifted(0.9, 12), 10.8 / 10.9)
+        assert math.isclose(cache.audio_sigma(12 / 13, 12, 3), 0.75)  # both are half way
+
+    def test_conditionings_and_shapes_do_not_share_state(self):
+        model = Model(threshold=9, audio_exemption=False)
+        model.forward(1, 4, 10)
+        assert model.forward(1, 4, 20, cond=1) == [25, 25]
+        assert (model.forward(0.5, 4, 99), model.forward(0.5, 4, 99, cond=1)) == ([15, 15], [25, 25])
+        assert model.forward(0.25, 4, 1, segments=[(0, 1, "audio"), (1, 3, "video")]) == [6, 6, 6]
+
+    def test_what_is_unexpected_falls_back(self):
+        model = Model(threshold=9)
+        model.forward(1, 4, 10)
+        assert model.forward(0.5, 4, 1, segments=[(0, 2, "video")]) == [6, 6]
+        assert model.run.fallback
+        assert model.forward(0.25, 4, 2) == [7, 7]
+
+
+class Tap(unittest.TestCase):
+    def test_blocks_and_rows(self):
+        assert tap.default_blocks(50) == [0, 5, 10, 20, 30, 40, 49]
+        assert tap.default_blocks(25) == [0, 2, 5, 10, 15, 20, 24]
+        assert (tap.spread(10, 2), tap.spread(2, 5)) == ([2, 7], [0, 1])
+
+
+class Controls(unittest.TestCase):
+    def setUp(self):
+        torch.manual_seed(1)
+        self.source = torch.nn.functional.interpolate(torch.rand(2, 3, 24, 32), scale_factor=4).movedim(1, -1)
+
+    def test_a_shuffled_latent_keeps_its_norm_and_spectrum(self):
+        latent = torch.randn(1, 24, 2, 6, 8) + 1
+        [[(_, extra)]] = controls.ScreentestShuffleReferences().make([[None, {"minimax_refs": [{"latent": latent}]}]])
+        made = extra["minimax_refs"][0]["latent"]
+        torch.testing.assert_close(made.norm(), latent.norm())
+        torch.testing.assert_close(*(torch.fft.fftn(z, dim=(2, 3, 4)).abs() for z in (made, latent)), atol=1e-3, rtol=0)
+        assert (made - latent).std() > 1
+
+    def test_picture_controls_keep_the_shape_and_lose_the_content(self):
+        make, other = controls.ScreentestImageControl().make, torch.rand(1, 50, 20, 3)
+        made = {kind: make(self.source, kind, other)[0] for kind in ("neutral", "blurred", "unrelated")}
+        assert all(
+            each.shape == self.source.shape and (each - self.source).abs().mean() > 0.15 for each in made.values()
+        )
+        assert torch.equal(*(each.flatten(1, 2).sort(1).values for each in (made["neutral"], self.source)))
+
+    def test_sound_controls_keep_the_length_and_rate(self):
+        source = {"waveform": torch.randn(1, 2, 3001), "sample_rate": 8000}
+        for kind in ("neutral", "blurred", "unrelated"):
+            [made] = controls.ScreentestAudioControl().make(
+                source, kind, {"waveform": torch.randn(1, 1, 900), "sample_rate": 4000}
+            )
+            assert (made["waveform"].shape, made["sample_rate"]) == ((1, 2, 3001), 8000)
+            assert (made["waveform"] - source["waveform"]).std() > 0.9
+
+
+if __name__ == "__main__":
+    unittest.main()
