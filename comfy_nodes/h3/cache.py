@@ -141,6 +141,8 @@ class CacheRun(Run):
             self._computed[now.key] = _Computed(segments, now.residual, output - now.first_output, audio)
 
     def report(self, patcher: Any, stem: Path) -> Json:
+        if self._settings.threshold > 0 and not self._passes:
+            self.fallback = self.fallback or "no pass went through H3's blocks"
         skipped = sum(each["skipped"] for each in self._passes)
         log.info("[screentest] the first-block cache skipped %d/%d forwards", skipped, self.forwards)
         return {"skipped": skipped, "passes": self._passes}

@@ -23,8 +23,8 @@ def scrambled(values: torch.Tensor, axes: int) -> torch.Tensor:
 
 
 def _neutral(frames: torch.Tensor) -> torch.Tensor:
-    """Each frame's own pixels, laid out by brightness as clouds of the first frame's coarseness."""
-    places = scrambled(frames[0].mean(-1), 2).flatten().argsort(stable=True)
+    """Each frame's own pixels, laid out by brightness as clouds, as coarse as the middle frame: videos fade in."""
+    places = scrambled(frames[len(frames) // 2].mean(-1), 2).flatten().argsort(stable=True)
     result = torch.empty_like(frames).flatten(1, 2).contiguous()
     for number, pixels in enumerate(frames.flatten(1, 2)):
         result[number, places] = pixels[pixels.mean(-1).argsort(stable=True)]
@@ -46,7 +46,9 @@ def _fitted(frames: torch.Tensor, count: int, height: int, width: int) -> torch.
 
 def _needs(unrelated: Any) -> Any:
     if unrelated is None:
-        raise ValueError("The control `unrelated` needs its input of that name.")
+        raise ValueError(
+            "The control `unrelated` got nothing. Connect that input; for a soundtrack, to a video with sound."
+        )
     return unrelated
 
 
@@ -72,7 +74,9 @@ class ScreentestAudioControl:
     def INPUT_TYPES(cls) -> Json:
         return {"required": {"source": ("AUDIO",), "control": _KINDS}, "optional": {"unrelated": ("AUDIO",)}}
 
-    def make(self, source: Json, control: str, unrelated: Json | None = None) -> tuple[Json]:
+    def make(self, source: Json | None, control: str, unrelated: Json | None = None) -> tuple[Json | None]:
+        if source is None:  # a silent video's soundtrack, which H3 leaves out
+            return (None,)
         wave, rate = source["waveform"], source["sample_rate"]
         length = wave.shape[-1]
         if control == "neutral":

@@ -10,7 +10,7 @@ _TENSORS, _VALUES = 64, 64
 
 
 def _sampled(value: Any) -> Iterator[bytes]:
-    """Quantised tensors are of other classes, and may not be sliced."""
+    value = getattr(value, "_qdata", value)  # a quantised tensor may not be sliced, but its storage may
     if type(value) in (torch.Tensor, torch.nn.Parameter) and not value.is_meta:
         yield repr(value.detach().flatten()[:_VALUES].float().tolist()).encode()
     elif isinstance(value, list | tuple):

@@ -34,7 +34,7 @@ class Forward:
 
     @property
     def layout(self) -> Any:
-        return self.payload.get("layout") or self.options["minimax_h3_layout"]
+        return self.payload["layout"]
 
     def shift(self, stream: str) -> float:
         return float(self.options.get(f"minimax_h3_sigma_shift_{stream}", getattr(self.model, f"sigma_shift_{stream}")))
@@ -95,8 +95,9 @@ def _forward(run: Run, executor: Any, args: tuple[Any, ...], kwargs: Json) -> An
                 patches = options.get("patches_replace", {})
                 slots = (("double_block", index) for index in range(forward.depth))
                 chained = {slot: partial(_around, slot[1], ours, patches.get("dit", {}).get(slot)) for slot in slots}
-                options["patches_replace"] = {**patches, "dit": {**patches.get("dit", {}), **chained}}
-                args = (*args[:3], options, *args[4:])
+                patches = {**patches, "dit": {**patches.get("dit", {}), **chained}}
+                # Not into `options`, which our patches hold: the cycle would keep this pass's tensors in VRAM.
+                args = (*args[:3], {**options, "patches_replace": patches}, *args[4:])
     return executor(*args, **kwargs)
 
 
@@ -130,6 +131,7 @@ def patched(model: Any, new_run: Callable[[], Run]) -> Any:
             return samples
         finally:
             runs.remove(run)
+            run.forget()  # a failed job's traceback still holds it
 
     def forward(executor: Any, *args: Any, **kwargs: Any) -> Any:
         return _forward(runs[-1], executor, args, kwargs) if runs else executor(*args, **kwargs)

@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from .instrument import SKIPPING, Block, Forward, Json, Run, patched
 SEGMENTS = ("text", "cond", "cond_audio", "ref_img", "ref_audio", "audio", "video")
 _BLOCKS, _FULL_DEPTH = (0, 5, 10, 20, 30, 40, 49), 50
 _HEADER_BYTES = 256  # for each tensor
+_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 def default_blocks(depth: int) -> list[int]:
@@ -24,8 +27,10 @@ def default_blocks(depth: int) -> list[int]:
 
 
 def spread(total: int, count: int) -> list[int]:
-    """Up to `count` of `total` rows, evenly: the same ones in every arm."""
-    return list(range(total)) if count >= total else [(2 * n + 1) * total // (2 * count) for n in range(count)]
+    """One row from each of `count` equal stretches. A fixed stride could meet the same column of every frame."""
+    count = min(count, total)
+    edges = [n * total // count for n in range(count + 1)]
+    return [low + int(n * _GOLDEN % 1 * (high - low)) for n, (low, high) in enumerate(pairwise(edges), start=1)]
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,15 @@ class Settings:
     blocks: list[int]
     steps: list[int]
     budget_mb: float
+
+
+@dataclass
+class _Step:
+    """The pass that stands for a step, and what was captured in it."""
+
+    sigma_error: float
+    conditioning: Any
+    captures: list[tuple[Json, torch.Tensor]] = field(default_factory=list)
 
 
 def _conditions(forward: Forward) -> Json:
@@ -68,12 +82,10 @@ class TapRun(Run):
         super().__init__()
         self._settings = settings
         self._conditions: Json | None = None
-        self._seen_steps: set[int] = set()
-        self._tensors: dict[str, torch.Tensor] = {}
-        self._about: list[Json] = []
+        self._steps: dict[int, _Step] = {}
 
     def begin(self, forward: Forward) -> Callable[[int, Json, Block], Json] | None:
-        """The first conditional pass of each chosen step."""
+        """A second-order sampler also evaluates between steps, and ahead of them: the last nearest pass counts."""
         if list(forward.options["cond_or_uncond"]) != [0]:
             return None
         self._conditions = self._conditions or _conditions(forward)
@@ -83,9 +95,11 @@ class TapRun(Run):
         blocks = set(self._settings.blocks or default_blocks(forward.depth))
         if max(blocks) >= forward.depth or max(steps) >= len(sigmas):
             raise ValueError(f"this run has {forward.depth} blocks and {len(sigmas)} steps, counted from 0")
-        if step not in steps or step in self._seen_steps:
+        now = _Step(abs(sigmas[step] - forward.sigma), forward.options.get("uuids"))
+        before = self._steps.get(step, now)
+        if step not in steps or now.conditioning != before.conditioning or now.sigma_error > before.sigma_error:
             return None
-        self._seen_steps.add(step)
+        self._steps[step] = now
         # Absent segments keep their share, so that an arm without references keeps the same rows of the rest.
         share = self._settings.budget_mb * 1e6 / (len(steps) * len(blocks) * len(self._settings.segments))
 
@@ -106,18 +120,22 @@ class TapRun(Run):
         for segment in self._settings.segments:
             if rows := [row for span in forward.spans(segment) for row in range(*span)]:
                 name = f"{segment}/block{block:02}/step{step:03}"
-                self._tensors[name] = output[[rows[n] for n in spread(len(rows), count)]].cpu()
-                where = {"segment": segment, "block": block, "step": step, "sigma": forward.sigma}
-                self._about.append({"name": name, **where, "rows": min(count, len(rows)), "of_rows": len(rows)})
+                tensor = output[[rows[n] for n in spread(len(rows), count)]].cpu()
+                about = {"name": name, "segment": segment, "block": block, "step": step, "sigma": forward.sigma}
+                self._steps[step].captures.append(({**about, "rows": len(tensor), "of_rows": len(rows)}, tensor))
 
     def report(self, patcher: Any, stem: Path) -> Json:
         from safetensors.torch import save_file
 
-        found: Json = {"conditions": self._conditions, "budget_mb": self._settings.budget_mb, "tensors": self._about}
-        if self._tensors:
+        captures = [each for step in self._steps.values() for each in step.captures]
+        listed = [about for about, _ in captures]
+        found: Json = {"conditions": self._conditions, "budget_mb": self._settings.budget_mb, "tensors": listed}
+        if captures:
             found["file"] = f"{stem.name}.safetensors"
-            sigmas = {each["name"]: json.dumps({"sigma": each["sigma"]}) for each in self._about}
-            save_file(self._tensors, str(stem.with_name(found["file"])), sigmas)
+            sigmas = {each["name"]: json.dumps({"sigma": each["sigma"]}) for each in listed}
+            save_file({about["name"]: tensor for about, tensor in captures}, str(stem.with_name(found["file"])), sigmas)
+        else:
+            self.fallback = self.fallback or "no pass went through the chosen segments, blocks and steps"
         with self.guarded():
             found["fingerprint"] = fingerprint(patcher)
         return found

@@ -1,11 +1,12 @@
 """The instruments' arithmetic against values worked out by hand. It needs torch, so ComfyUI's Python runs it."""
 
+import gc
 import math
 import unittest
 from types import SimpleNamespace
 
 import torch
-from h3 import cache, controls, instrument, tap
+from h3 import cache, controls, fingerprint, instrument, tap
 
 SEGMENTS = [(0, 1, "audio"), (1, 2, "video")]
 
@@ -15,13 +16,14 @@ class Model:
 
     blocks, sigma_shift_video, sigma_shift_audio = range(3), 1.0, 1.0
 
-    def __init__(self, **settings):
-        self.class_obj, self.run = self, cache.CacheRun(cache.Settings(**{"start": 0, "end": 1, **settings}))
+    def __init__(self, run=None, **settings):
+        self.class_obj, self.run = self, run or cache.CacheRun(cache.Settings(**{"start": 0, "end": 1, **settings}))
 
     def forward(self, sigma, first, trunk, cond=0, segments=SEGMENTS):
         self.adds, self.ran, self.rows = [first, trunk, 0], [], segments[-1][1]
         payload = {"minimax_payload": {"layout": SimpleNamespace(segments=segments)}}
-        arguments = None, torch.tensor([sigma * 1000.0]), None, {"cond_or_uncond": [cond]}
+        options = {"cond_or_uncond": [cond], "sample_sigmas": torch.tensor([1, 0.5, 0])}
+        arguments = None, torch.tensor([sigma * 1000.0]), None, options
         return instrument._forward(self.run, self, arguments, payload)
 
     def __call__(self, x, timestep, context, options, **_):
@@ -33,7 +35,8 @@ class Model:
                 return {"img": args["img"].add_(add)}
 
             patch = options.get("patches_replace", {}).get("dit", {}).get(("double_block", index))
-            h = (patch({"img": h}, {"original_block": block}) if patch else block({"img": h}))["img"]
+            args = {"img": h, "transformer_options": options}
+            h = (patch(args, {"original_block": block}) if patch else block(args))["img"]
         result = h.flatten().tolist()
         h.zero_()  # as the head may
         return result
@@ -73,12 +76,55 @@ class Cache(unittest.TestCase):
         assert model.run.fallback
         assert model.forward(0.25, 4, 2) == [7, 7]
 
+    def test_another_model_is_left_alone_and_that_is_said(self):
+        wrapped, unwrapped = (cache.CacheRun(cache.Settings(9)) for _ in range(2))
+        assert instrument._forward(wrapped, lambda *args: args, (1, 2), {}) == (1, 2)
+        unwrapped.report(None, None)
+        assert "not MiniMax H3" in wrapped.fallback
+        assert "no pass" in unwrapped.fallback
+
+    def test_no_tensor_waits_for_the_garbage_collector(self):
+        def alive():
+            return sum(type(each) is torch.Tensor for each in gc.get_objects())
+
+        gc.disable()
+        self.addCleanup(gc.enable)
+        model, before = Model(threshold=9), alive()
+        for step in range(8):
+            model.forward(1 - step / 8, 4, 10)
+        assert alive() - before == 4  # two residuals, and the audio rows twice
+        model.run.forget()
+        assert alive() == before
+
 
 class Tap(unittest.TestCase):
     def test_blocks_and_rows(self):
         assert tap.default_blocks(50) == [0, 5, 10, 20, 30, 40, 49]
         assert tap.default_blocks(25) == [0, 2, 5, 10, 15, 20, 24]
-        assert (tap.spread(10, 2), tap.spread(2, 5)) == ([2, 7], [0, 1])
+        assert (tap.spread(10, 2), tap.spread(2, 5)) == ([3, 6], [0, 1])
+        assert {row % 27 for row in tap.spread(27 * 15 * 37, 111)} == set(range(27))  # a stride of 5 whole lines
+
+    def test_a_step_is_its_own_pass_under_a_second_order_sampler(self):
+        model = Model(tap.TapRun(tap.Settings(["video"], [0], [1], 1)))
+        model.run._conditions = {"seed": 0}
+        for sigma, first in [(1, 1), (0.625, 2), (0.5, 3), (0.5, 4), (0.25, 5)]:  # between, ahead, its own, between
+            model.forward(sigma, first, 0)
+        model.forward(0.5, 6, 0, cond=1)
+        [(about, tensor)] = model.run._steps[1].captures
+        assert (about["sigma"], tensor.item()) == (0.5, 5)
+
+    def test_the_fingerprint_sees_quantised_weights_and_patches(self):
+        from comfy_kitchen.tensor import QuantizedTensor
+
+        def of(weight, **patches):
+            weights = {"w": QuantizedTensor.from_float(weight, "TensorCoreFP8Layout")}
+            model = SimpleNamespace(named_parameters=weights.items)
+            return fingerprint.fingerprint(SimpleNamespace(model=model, backup={}, patches=patches))
+
+        plain, tuned = of(torch.eye(16)), of(1 - torch.eye(16))
+        weak, strong = (of(torch.eye(16), w=[(n, SimpleNamespace(weights=(torch.ones(2),)))]) for n in (0.5, 1.0))
+        assert tuned["model"] != plain["model"] == weak["model"]
+        assert len({each["patches"] for each in (plain, weak, strong)}) == 3
 
 
 class Controls(unittest.TestCase):
@@ -101,6 +147,13 @@ class Controls(unittest.TestCase):
             each.shape == self.source.shape and (each - self.source).abs().mean() > 0.15 for each in made.values()
         )
         assert torch.equal(*(each.flatten(1, 2).sort(1).values for each in (made["neutral"], self.source)))
+
+    def test_a_video_that_fades_in_still_gives_clouds(self):
+        [made] = controls.ScreentestImageControl().make(torch.cat([self.source[:1] * 0, self.source]), "neutral")
+        assert made[1].mean((1, 2)).std() < made[1].mean(2).std() / 2  # not one gradient from top to bottom
+
+    def test_a_silent_video_has_a_silent_control(self):
+        assert controls.ScreentestAudioControl().make(None, "neutral") == (None,)
 
     def test_sound_controls_keep_the_length_and_rate(self):
         source = {"waveform": torch.randn(1, 2, 3001), "sample_rate": 8000}
