@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from screentest.media.tensors import read_tensors
 
+from screentest.media.tensors import read_tensors
 from tests.live.comfyui.install import PYTHON
 from tests.live.test_comfyui import h3_experiment, run
 from tests.support.clips import tone, walkers, write_clip
@@ -110,6 +110,35 @@ def test_a_second_job_on_the_same_patched_model_behaves_like_the_first(comfyui, 
     assert manifest["instruments"][0]["passes"] == first["instruments"][0]["passes"]
 
 
+def test_two_guided_samplers_after_a_failed_job(comfyui):
+    def instruments(graph):
+        job = comfyui.run(graph)["prompt"][1]
+        return comfyui.get(f"/view?filename=manifest.json&subfolder=screentest/jobs/{job}")["instruments"]
+
+    graph = chain(EAGER, {"class_type": TAP}, {"class_type": "ModelComputeDtype", "dtype": "bf16"})
+    guided = {
+        "5": node("EmptyImage", width=64, height=64, batch_size=1, color=255),
+        "7.ref_images.ref_image_1": None,
+        "6": None,
+        "10.steps": 28,
+        "30": node("ConditioningZeroOut", conditioning=["7", 0]),
+        "11": node("CFGGuider", model=["22", 0], positive=["7", 0], negative=["30", 0], cfg=3.0),
+        "31": node("SplitSigmas", sigmas=["10", 0], step=23),
+        "32": node("SamplerCustomAdvanced", **{**graph["12"]["inputs"], "sigmas": ["31", 0]}),
+        "12.sigmas": ["31", 1],
+        "12.latent_image": ["32", 0],
+    }
+    graph = edited(graph, guided)
+    failing = {"33": node("Misbehave", model=["22", 0], mode="oom", value=0.0), "11.model": ["33", 0]}
+    assert comfyui.run(edited(graph, failing))["status"]["status_str"] == "error"
+    found = {(each["kind"], each["sampler"]): each for each in instruments(graph)}
+    assert found["tap", "32"]["file"] != found["tap", "12"]["file"]
+    # Of 28 steps, 3 to 26 lie in the window. Each has two passes, and each sampler computes its first.
+    for sampler, steps in {"32": "CCC" + "ssC" * 6 + "ss", "12": "CssCC"}.items():
+        passes = "".join("Cs"[each["skipped"]] for each in found["cache", sampler]["passes"])
+        assert passes[::2] == passes[1::2] == steps
+
+
 @pytest.mark.parametrize(
     "control", ["neutral", "shuffled", "{control: unrelated, unrelated: [ref_b.png, ref_a.png, clip.mp4, clip.mp4]}"]
 )
@@ -130,7 +159,8 @@ def test_the_reference_design_tells_content_from_presence(lab, comfyui, control)
     found = run(lab, comfyui)
     assert "2 have reference video" in found.err
     depths = {(d["effect"], d["segment"], d["step"], d["block"]): d["share"] for d in found.json["depths"]}
-    assert {key[:2] for key in depths} == {("content", "video"), ("content", "ref_img"), ("presence", "video")}
+    assert {key[1] for key in depths if key[0] == "content"} == {"video", "ref_img", "audio", "ref_audio"}
+    assert {key[1] for key in depths if key[0] == "presence"} == {"video", "audio"}
     assert 0 < depths["content", "video", 0, 0] < depths["content", "ref_img", 0, 0]
     assert depths["presence", "video", 0, 3] > 0
     assert "charts/depth_main_video_0.svg" in Path(found.json["report"]).read_text()
@@ -144,3 +174,15 @@ def test_a_mismatched_control_is_refused(lab, comfyui):
         "main reference seed 42: not subtracted, since it differs from the control in layout."
     ]
     assert found["depths"] == []
+
+
+def test_a_swept_reference_takes_its_control_along_and_the_figures_outlive_the_captures(lab, comfyui):
+    h3_experiment(lab, "references: blurred\nsweep: {LoadImage.image: [ref_a.png, ref_b.png]}")
+    lab.write("trial/baseline.api.json", edited(tiny_h3(), {"10.steps": 2}))
+    depths = run(lab, comfyui).json["depths"]
+    assert {(d["scene"], d["effect"]) for d in depths} == {
+        (f"main image=ref_{name}.png", effect) for name in "ab" for effect in ("content", "presence")
+    }
+    for path in lab.store.glob("renders/*/*/*.safetensors"):
+        path.unlink()
+    assert lab("report", "trial", "--json").json["depths"] == depths

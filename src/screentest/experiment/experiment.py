@@ -225,7 +225,7 @@ def _read_scene(experiment: Experiment, name: str, files: dict[str, Path]) -> No
         graphs = three_arms(graphs, settings.references)
     elif len(files) == 1:  # the environments are then the only treatment
         graphs |= {arm: graphs[BASELINE] for arm in settings.environments if fold(arm) != BASELINE}
-    for swept in sweep(graphs, settings.sweep):
+    for swept in sweep(graphs, settings.sweep, in_all=bool(settings.references)):
         arms: list[Arm] = []
         for each in swept:
             arms.append(_arm(experiment, each, files.get(each.arm, files[BASELINE]), arms[0] if arms else None))

@@ -7,6 +7,7 @@ there. The baseline is therefore a matched control, between the arms `reference`
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import count
 
 from screentest.errors import BadInput
 from screentest.experiment.front_matter import References
@@ -15,18 +16,15 @@ from screentest.experiment.pairing import BASELINE, fold
 
 REFERENCE, NONE = "reference", "none"
 _TAP = "ScreentestBlockTap"
-_INPUT = re.compile(r"ref_(images|videos|video_audios|audios)\.")
+_KINDS = ("images", "videos", "video_audios", "audios")
+_INPUT = re.compile(rf"ref_({'|'.join(_KINDS)})\.")
 STEP_COST_POWERS = 1.5, 1.7
 
 
 def _references(graph: Graph) -> list[Place]:
-    return [
-        Place(id, name)
-        for id in graph.order
-        if id in graph.live
-        for name in graph.nodes[id].links
-        if _INPUT.match(name)
-    ]
+    """In the node's order, whatever the file's, since `unrelated` is matched to them."""
+    found = ((_INPUT.match(name), Place(id, name)) for id in graph.live for name in graph.nodes[id].links)
+    return [place for _, place in sorted((_KINDS.index(match[1]), place) for match, place in found if match)]
 
 
 def sequence_length(graph: Graph) -> int:
@@ -35,21 +33,21 @@ def sequence_length(graph: Graph) -> int:
 
 
 def _inserted(graph: Graph, node: Node, before: list[Place], slot: int = 0) -> Graph:
-    id = f"screentest-{len(graph.nodes)}"
+    id = next(free for number in count(len(graph.nodes)) if (free := f"screentest-{number}") not in graph.nodes)
     return Graph({**graph.nodes, id: node}).with_inputs(dict.fromkeys(before, Link(id, slot)))
 
 
 def _tapped(graph: Graph) -> Graph:
+    """At the first sampler, the only one that starts from the same latent in every arm."""
     if any(graph.nodes[id].class_type == _TAP for id in graph.live):
         return graph
-    users = [
-        id
-        for id in graph.order
-        if id in graph.live and (graph.nodes[id].samples or "Guider" in graph.nodes[id].class_type)
-    ]
+    samplers = (id for id in graph.order if id in graph.live and graph.nodes[id].samples)
+    users = (graph.nodes[id].links.get("guider", Link(id, 0)).node for id in samplers)
     if not (user := next((id for id in users if "model" in graph.nodes[id].links), None)):
         raise BadInput(f"references: no guider or sampler takes a model. Add a {_TAP} where it belongs.")
-    return _inserted(graph, Node(_TAP, {"model": graph.nodes[user].links["model"]}), [Place(user, "model")])
+    has_sound = any("audios." in place.input for place in _references(graph))
+    segments = {"segments": "video, ref_img, audio, ref_audio"} if has_sound else {}
+    return _inserted(graph, Node(_TAP, {"model": graph.nodes[user].links["model"], **segments}), [Place(user, "model")])
 
 
 def _without_references(graph: Graph) -> Graph:

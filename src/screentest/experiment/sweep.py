@@ -71,7 +71,7 @@ class Swept:
     setting: Setting
 
 
-def sweep(graphs: Mapping[str, Graph], factors: Mapping[str, Factor]) -> Iterator[list[Swept]]:
+def sweep(graphs: Mapping[str, Graph], factors: Mapping[str, Factor], in_all: bool = False) -> Iterator[list[Swept]]:
     """Each baseline, followed by its variants. `graphs` is by arm, the baseline first."""
     baseline, labels = graphs[BASELINE], labels_of(factors)
     variants = {arm: graph for arm, graph in graphs.items() if arm != BASELINE}
@@ -86,6 +86,7 @@ def sweep(graphs: Mapping[str, Graph], factors: Mapping[str, Factor]) -> Iterato
         and (not is_derived or any(factors[other].variant for other in present))
         and all(_held(selector, graph) == _held(selector, baseline) for graph in variants.values())
     ]
+    shared = present if in_all else shared  # a reference's control must follow it, though the arm without has neither
 
     def crossed(selectors: Sequence[str]) -> Iterator[dict[str, str]]:
         return (dict(zip(selectors, each, strict=True)) for each in product(*(factors[s].levels for s in selectors)))

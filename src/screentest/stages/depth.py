@@ -11,7 +11,7 @@ from screentest.experiment.references import NONE, REFERENCE
 from screentest.media.tensors import read_tensors
 from screentest.report.results import Depth, PairResult, RenderResult, Results
 from screentest.store.files import id_of, sha256_of
-from screentest.store.records import Instrument, Versioned
+from screentest.store.records import Captured, Instrument, Versioned
 from screentest.store.store import Store, read_record, write_record
 
 _MATCHED = {
@@ -35,6 +35,12 @@ def _tap(render: RenderResult) -> Instrument:
     return tap
 
 
+def _alike(control: Instrument, other: Instrument) -> list[Captured]:
+    """Shapes do not tell: the budget cuts segments of different lengths to the same one."""
+    theirs = set(other.tensors)
+    return [tensor for tensor in control.tensors if tensor in theirs]
+
+
 def mismatches(arm: str, control: Instrument, other: Instrument) -> Iterator[str]:
     ours, theirs = control.conditions or {}, other.conditions or {}
     for conditions in (ours, theirs):
@@ -44,6 +50,8 @@ def mismatches(arm: str, control: Instrument, other: Instrument) -> Iterator[str
     matched = _MATCHED if arm == REFERENCE else ["seed"]
     if differing := [_MATCHED[name] for name in matched if name not in ours or ours[name] != theirs.get(name)]:
         yield f"it differs from the control in {', '.join(differing)}"
+    elif not _alike(control, other):
+        yield "it was not tapped at the control's rows and sigmas"
 
 
 def _distances(store: Store, pair: PairResult, taps: tuple[Instrument, Instrument]) -> dict[str, float]:
@@ -85,6 +93,6 @@ def add_depths(results: Results, store: Store) -> None:
         if taps[0].fingerprint != taps[1].fingerprint:
             results.notes.append(f"{pair.variant.name}: its model or weight patches differ from the control's.")
         scene = pair.variant.scene + pair.variant.arm.removeprefix(arm)
-        for tensor in (tensor for tensor in taps[0].tensors if tensor.name in distances):
+        for tensor in (tensor for tensor in _alike(*taps) if tensor.name in distances):
             by_seed[scene, tensor.segment, tensor.step, _EFFECTS[arm], tensor.block].append(distances[tensor.name])
     results.depths = [Depth(*where, fmean(values), len(values)) for where, values in sorted(by_seed.items())]
