@@ -6,7 +6,7 @@ from typing import Any
 
 from .nvml import Nvml
 
-_INTERVAL_S = 0.02
+_INTERVAL_S = 0.05  # at 0.02, the wake-ups alone took 0.8% of a core
 
 
 class TorchMeter:

@@ -3,6 +3,7 @@
 import json
 import uuid
 from contextlib import closing
+from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -15,6 +16,7 @@ from screentest.render.job import Job, Refused
 from screentest.render.vram import VramWatch, is_saturated
 from screentest.store.records import NodeFigures, Peaks, Render, Timing, Vram
 
+P = TypeVar("P", bound=Peaks)
 _MIB = 2**20
 _SPIKE_MIB, _TOLERANCE_MIB, _REST_S = 256, 2, 0.6
 
@@ -33,6 +35,13 @@ def _probed(client: Client, prompt_id: str) -> ProbedJob:
         return ProbedJob.model_validate(reply)
     except ValidationError:
         raise ServiceFailed("the probe has no readable record of the job") from None
+
+
+def _floored(peaks: P) -> P:
+    """What torch reserved was on the device, even if no reading of the driver fell in that moment."""
+    if peaks.device_peak_bytes is None:
+        return peaks
+    return peaks.model_copy(update={"device_peak_bytes": max(peaks.device_peak_bytes, peaks.torch_reserved_bytes or 0)})
 
 
 def _vram(job: ProbedJob, polled: Vram | None) -> Vram | None:
@@ -69,13 +78,13 @@ def with_probe_figures(host: Host, render: Render) -> Render:
         job = _probed(host.client, render.prompt_id)
     except ServiceFailed as error:
         return render.model_copy(update={"probe_absent": {"jobs": str(error).rstrip(".")}})
-    vram = _vram(job, render.vram)
+    vram = _vram(_floored(job), render.vram)
     return render.model_copy(
         update={
             "vram": vram,
             "vram_absent": None if vram else render.vram_absent,
             "timing": _timing(job, render),
-            "nodes": job.nodes,
+            "nodes": list(map(_floored, job.nodes)),
             "probe_absent": job.absent,
         }
     )
