@@ -27,8 +27,24 @@ def seconds(folder: Path, *arguments: str) -> float:
     return time.perf_counter() - start
 
 
+def grow_records(store: Path) -> None:
+    """To the size that H3 gives them on an RTX 3090: 124 frames, and VRAM polled through a job of 220 s."""
+    samples = [{"at_s": n / 4, "device_bytes": 2**34 + n * 2**20, "torch_bytes": 2**33} for n in range(880)]
+    peaks = {"device_peak_bytes": 2**34, "torch_peak_bytes": 2**33, "idle_bytes": 2**30, "capacity_bytes": 2**35}
+    for path in (*store.glob("renders/*/*/render.json"), *store.glob("measurements/*.json")):
+        record = json.loads(path.read_bytes())
+        if "per_frame" in record:
+            record["per_frame"] = {name: (values * 6)[:124] for name, values in record["per_frame"].items()}
+        elif "audio" in record:
+            record["audio"]["momentary_lufs"] = (record["audio"]["momentary_lufs"] * 6)[:52]
+        else:
+            record["vram"] = {**peaks, "saturated": False, "samples_per_s": 4, "samples": samples}
+            record["text"]["log"] = ["Requested to load a model, which took a line of about this length"] * 60
+        path.write_text(json.dumps(record, indent=1))
+
+
 def main(folder: Path) -> None:
-    (folder / "sweep").mkdir(exist_ok=True)
+    (folder / "sweep").mkdir(parents=True, exist_ok=True)
     (folder / "sweep/EXPERIMENT.md").write_text(PAGE)
     for arm in ("baseline", "sparse"):
         graph = json.loads(packaged(f"experiments/demo/crowded_{arm}.api.json").read_text())
@@ -36,7 +52,10 @@ def main(folder: Path) -> None:
         (folder / f"sweep/{arm}.api.json").write_text(json.dumps(graph))
     with rehearsal_host() as url:
         seconds(folder, "render", "sweep", "--host", url)
-    first, again = (seconds(folder, "report", "sweep") for _ in range(2))
+    first = seconds(folder, "report", "sweep")
+    grow_records(folder / ".screentest")
+    seconds(folder, "report", "sweep")  # which draws the charts of VRAM
+    again = seconds(folder, "report", "sweep")
     print(f"rebuilt in {again:.1f} s, {again / first:.1%} of the first build's {first:.0f} s")
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()

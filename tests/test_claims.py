@@ -1,11 +1,17 @@
 """From claims in the front matter to verdicts in the report."""
 
 import math
+import shutil
 import time
+from pathlib import Path
 
 import pytest
 
-from tests.support.graphs import blurred, edited, noise, patched, scene
+from screentest.media.decode import Clip
+from screentest.stages.measurements import content_id
+from screentest.store.store import Store
+from screentest.store.votes import OnPair, Votes, save_vote
+from tests.support.graphs import blurred, edited, node, noise, patched, scene
 
 SOFTER = "{metric: look.sharpness, variant: lower}"
 
@@ -30,8 +36,54 @@ def test_more_seeds_and_a_new_claim_are_marked(lab, host):
     assert text.index("Supported: in main, the sharpness with blur is lower") < text.index("Summary")
     assert "Looking again inflates errors" in text
 
+    assert "the SSIM between blur and the baseline differs from that of equal clips" in new["text"]
+
     lab.experiment(f"seeds: 6\nclaims: [{SOFTER}]")
-    assert "changed or removed: 1" in lab("report", "trial").err
+    (lab.folder / "trial/blur.api.json").rename(lab.folder / "trial/renamed.api.json")
+    said = lab("report", "trial")
+    assert "changed or removed: 1" in said.err
+    assert "Looking again inflates errors" in said.out
+    assert "Other comparisons were dropped" in said.out
+
+
+def test_a_mark_travels_with_the_results_branch(forge, lab, host):
+    claims(lab, host, f"seeds: 1\nclaims: [{SOFTER}]", baseline=noise(), blur=blurred())
+    lab("results", "push")
+    shutil.rmtree(lab.store)
+    lab("results", "pull", "trial", "--host", host.url)
+    [claim] = claims(lab, host, f"seeds: 2\nclaims: [{SOFTER}]")
+    assert (claim["judged_before"], claim["changed_after_renders"]) == (True, False)
+
+
+def test_a_verdict_on_ruined_or_untreated_clips_says_so(lab, host):
+    arms = {
+        how: edited(scene(), {"9": node("Spoil", image=["3", 0], how=how), "4.images": ["9", 0]})
+        for how in ("black", "not")
+    }
+    front = "claims: [{metric: popping.count, variant: no_worse, margin: 1}]"
+    black, idle = claims(lab, host, front, status=1, baseline=scene(), **arms)
+    assert black["marks"] == ["1 of its 1 pairs failed a gate. A ruined clip can be fast, and free of pops."]
+    assert "the treatment may not have run" in idle["marks"][0]
+
+
+def test_seeds_that_change_nothing_and_times_that_are_absent_are_told(lab, host):
+    still = {"2.strength": 0}
+    front = "seeds: 2\nclaims: [{metric: look.lightness, variant: lower}, {metric: time.sampling_s, variant: lower}]"
+    workflows = {"baseline": edited(noise(), still), "dark": edited(noise(), still | {"1.color": 2105376})}
+    look, sampling = claims(lab, host, front + "\ngates: {frozen: off}", **workflows)
+    assert "worth one" in look["marks"][0]
+    assert "More seeds would fare alike" in sampling["text"]
+
+
+def test_votes_decide_a_claim_once_enough_are_cast(lab, host):
+    lab.experiment("seeds: 5\nclaims: [{metric: votes.preference, variant: lower}]", baseline=noise(), blur=blurred())
+    found = lab("run", "trial", "--host", host.url, "--json").json
+    assert "screentest review" in found["claims"][0]["text"]
+    ids = [content_id(Clip.of(Path(render["clip"]))) for render in found["renders"]]
+    for baseline, variant in zip(ids[::2], ids[1::2], strict=True):
+        save_vote(Store(lab.store), "trial", Votes(), "someone", OnPair(baseline=baseline, variant=variant), -1)
+    [claim] = lab("report", "trial", "--json").json["claims"]
+    assert (claim["verdict"], claim["effect"], claim["marks"]) == ("supported", -1, [])
 
 
 def test_scenes_at_one_seed_count_as_one_seed(lab, host):
@@ -40,8 +92,11 @@ def test_scenes_at_one_seed_count_as_one_seed(lab, host):
         for n in range(5)
         for arm, graph in (("baseline", noise()), ("blur", blurred()))
     }
+    scenes["s3_blur"] = edited(scenes["s3_blur"], {"3.sigma": 1.5})
     [claim] = claims(lab, host, f"claims: [{SOFTER}]", **scenes)
     assert (claim["scene"], claim["n"], claim["verdict"]) == (None, 1, "undecided")
+    assert claim["worst"] < claim["mean"]
+    assert claim["worst_scene"] == "s3"
 
 
 def test_time_is_a_log_ratio_of_warm_pairs_and_a_failed_render_counts(lab, host):
@@ -69,6 +124,8 @@ def test_check_warns_of_a_design_that_cannot_decide(lab):
     assert "with 3 comparisons, a claim needs at least 6 seeds" in lab("check", "trial").err
     lab.experiment(front % ", at: {blur_radius: 2.0}")
     assert not lab("check", "trial").err
+    lab.experiment("claims: [{metric: time.total_s, variant: no_worse, margin: 5}]")
+    assert "5 allows 500%" in lab("check", "trial").err
 
 
 @pytest.mark.parametrize(

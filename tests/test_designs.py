@@ -4,11 +4,18 @@ import csv
 import json
 import shutil
 from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import pytest
 
+from screentest.experiment.clip_folders import read_takes
 from screentest.rehearsal.nodes import NODES, NodeType
+from screentest.report.cover import _rows
+from screentest.report.morning import median_of
 from tests.support.graphs import blurred, edited, node, noise, patched, scene, tiny_h3
+from tests.support.immich import KEY
 
 BUDGETS = "RehearsalSparseAttention.budget: [0.2, 0.3, 0.5]"
 
@@ -64,6 +71,64 @@ def test_two_crossed_factors_show_which_causes_a_fault(lab, host):
     assert "| how=not | 0 of 1; 0.0 pops | 0 of 1; 0.0 pops |" in report(lab)
 
 
+def test_a_treatment_crossed_with_a_condition_is_a_table_too_and_is_archived(lab, host, stand_in):
+    spoilt = edited(patched(), {"9": node("Spoil", image=["3", 0], how="black"), "4.images": ["9", 0]})
+    front = "sweep: {RehearsalSampler.length: [8, 12]}\ncontrols: {repeat: 1}\ncapture: {'[/b]': '.+'}"
+    lab.experiment(front, baseline=scene(), **{"a & b": spoilt})
+    env = {"IMMICH_URL": stand_in.account.url, "IMMICH_API_KEY": KEY}
+    lab("run", "trial", "--host", host.url, env=env, status=1)
+    assert "| baseline | 0 of 1; 0.0 pops | 0 of 1; 0.0 pops |" in report(lab)
+    assert "Most clips are affected with a &amp; b, and in no other cell." in report(lab)
+    assert len(stand_in.assets) == 6 + 6 + 2 + 1  # originals, labelled copies, side-by-sides, the cover
+    for chart in (lab.store / "experiments/trial/charts").iterdir():
+        ElementTree.parse(chart)
+
+
+def test_equal_clips_warn_once_and_count_in_the_median_psnr(lab, host):
+    lab.experiment("seeds: 3", baseline=scene(), sparse=patched(budget=1))
+    [warning] = run(lab, host)["warnings"]
+    assert warning.endswith("So too at 2 more of its seeds.")
+    psnr = [SimpleNamespace(measurement=SimpleNamespace(psnr_db=db, video_identical=not db)) for db in (20, 30, None)]
+    assert median_of(psnr, "psnr_db") == 30
+
+
+def test_the_cover_breaks_a_long_name():
+    assert all(len(row) < 100 for row in _rows(f"{'long_name' * 30}, sparse: Pairs 1 · Pops 2", 28))
+
+
+def test_a_sweep_that_would_pair_unlike_settings_is_refused(lab):
+    short = edited(scene(), {"3.length": 6})
+    lab.experiment("sweep: {RehearsalSampler.length: [8, 12]}", baseline=scene(), sparse=patched(), short=short)
+    assert "in some variants, but not in short" in lab("check", "trial", status=2).err
+    lab.experiment(f"sweep: {{{BUDGETS}}}", name="other", baseline=patched(), dense=scene())
+    assert "only the baseline has" in lab("check", "other", status=2).err
+
+
+def test_check_warns_of_a_factor_that_moves_too_much_or_too_little(lab):
+    graph = edited(
+        blurred(),
+        {
+            "7:1": node("PrimitiveInt", value=64),
+            "7:2": node("ImageBlur", image=["3", 0], blur_radius=2, sigma=1.0),
+            "5.images": ["7:2", 0],
+            "1.width": ["7:1", 0],
+            "1.height": ["7:1", 0],
+        },
+    )
+    front = "sweep: {ImageBlur.blur_radius: [3], EmptyImage.width: [32], EmptyImage.colour: [1]}"
+    said = lab("check", lab.experiment(front, baseline=graph)).err
+    assert "sets node 3 (ImageBlur) and node 7:2 (ImageBlur) alike, though they differ" in said
+    assert "is cut from node 7:1 (PrimitiveInt), which also feeds other inputs" in said
+    assert "no such input. Did you mean color?" in said
+
+
+def test_long_values_give_short_names_that_differ(lab):
+    graph = edited(noise(), {"2.text": "a prompt"})
+    lab.experiment(f"sweep: {{ImageAddNoise.text: [{'word ' * 99}cat, {'word ' * 99}dog]}}", baseline=graph)
+    names = {line for line in lab("check", "trial").out.splitlines() if line.startswith("main:")}
+    assert [len(name) < 80 for name in names] == [True, True]
+
+
 @pytest.mark.parametrize(
     ("front", "said"),
     [
@@ -78,6 +143,7 @@ def test_two_crossed_factors_show_which_causes_a_fault(lab, host):
         ("environments: {baseline: {comfyui: 0.1}, sparse: {comfyui: 0.2}}", "fits none"),
         ("environments: {spars: new}", "Did you mean sparse?"),
         ("golden: {black: 1}", "is no distance"),
+        ("golden: {psnr_db: 40}", "Write {min: 40}"),
         ("controls: {repeats: 1}", "Did you mean repeat?"),
     ],
 )
@@ -104,7 +170,9 @@ def test_a_pinned_render_gates_later_ones(lab, host, monkeypatch):
     run(lab, host)
     lab("pin", "trial")
     assert "pinned ones themselves" in run(lab, host)["warnings"][0]
-    assert run(lab, host, "--replay")["controls"]["replays"][0]["pair"]["video_identical"]
+    replayed = run(lab, host, "--replay")
+    assert replayed["controls"]["replays"][0]["pair"]["video_identical"]
+    assert "2" not in replayed["renders"][0]["time"]["cached_nodes"]
 
     # The host is upgraded, and its blur changes.
     blur = NODES["ImageBlur"]
@@ -125,6 +193,27 @@ def test_a_pinned_render_gates_later_ones(lab, host, monkeypatch):
     assert "not what was pinned" in lab("check", "trial", status=2).err
     lab("pin", "trial")
     lab("check", "trial")
+    run(lab, host, "--replay")
+    lab("pin", "trial")
+    assert len(list((lab.folder / "trial/golden").glob("*.mp4"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "take"),
+    [
+        ("new_york_seed3", "new_york_seed3", ("new_york", 3, "")),
+        ("old_man_old_seed3", "old_man_new_seed3", ("old_man", 3, "")),
+        ("crowd_00007 crowd_00007-audio", "crowd_00007-audio", ("crowd", 7, "")),
+        ("old_cat", "cat_new", ("main", None, "cat")),
+    ],
+)
+def test_clips_pair_by_name(lab, old, new, take):
+    for folder, names in (("old", old), ("new", new)):
+        for name in names.split():
+            lab.write(f"{folder}/{name}.mp4", "")
+    [found] = read_takes({"baseline": lab.folder / "old", "new": lab.folder / "new"})
+    assert (found.scene, found.seed, found.name) == take
+    assert found.clips["baseline"].stem == old.split()[-1]
 
 
 def test_two_folders_of_clips_are_judged_like_renders(lab, host):
@@ -138,7 +227,14 @@ def test_two_folders_of_clips_are_judged_like_renders(lab, host):
     [claim] = lab("run", "folders", "--json").json["claims"]
     assert (claim["verdict"], claim["n"]) == ("supported", 5)
 
-    next((lab.folder / "blur").iterdir()).unlink()
+    for folder in (lab.folder / "old ones", lab.folder / "blur"):
+        shutil.copy(min(folder.iterdir()), folder / "cat.mp4")
+    lab.experiment("claims: [{metric: look.sharpness, variant: lower}]", name="overall")
+    found = lab("compare", "old ones", "blur", "--claims", "overall", "--json").json
+    assert (found["claims"][0]["n"], found["claims"][0]["left_out"]) == (1, 4)
+    assert "main blur cat" in Path(found["report"]).read_text()
+
+    min((lab.folder / "blur").glob("Dots*")).unlink()
     found = lab("compare", "old ones", "blur", "--claims", "folders", "--json").json
     assert (found["claims"][0]["verdict"], found["claims"][0]["failed"]) == ("undecided", 1)
     assert "has no partner" in found["errors"][0]

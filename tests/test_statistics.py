@@ -53,6 +53,13 @@ def test_plain_cases(values, region, verdict):
     assert judge(values, region).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("ratio", "verdict"), [(0.79, "refuted"), (0.81, "supported"), (1.19, "supported"), (1.21, "refuted")]
+)
+def test_a_margin_on_a_ratio_is_the_same_share_either_way(ratio, verdict):
+    assert judge([math.log(ratio)] * 6, region_of("equivalent", 0.2, "lower", is_ratio=True)).verdict == verdict
+
+
 def test_undecided_says_how_many_seeds_would_do():
     assert [fewest_seeds(among) for among in (1, 2, 4, 6, 8)] == [5, 6, 7, 7, 8]
     few = judge([0, 0, 0], NO_WORSE)

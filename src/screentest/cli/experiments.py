@@ -11,6 +11,8 @@ from screentest.cli.output import complain, print_json, print_table, say
 if TYPE_CHECKING:
     from screentest.report.results import Results
 
+_MAX_LISTED = 60  # renders; beyond that, only the report has a row for each
+
 
 def _say_archived(results: "Results") -> None:
     if (done := results.archived) and not done.problems:
@@ -25,11 +27,13 @@ def tell_results(results: "Results", as_json: bool) -> None:
         print_json(results_document(results))
     else:
         say(f"\n{results.title}" + " (rehearsal: no model ran)" * results.rehearsal + "\n")
-        print_table(tables.times(results))
+        if len(results.renders) <= _MAX_LISTED or not results.report:
+            print_table(tables.times(results))
+            print_table(tables.where_to_look(results))
         if results.report:
-            for table in (tables.where_to_look(results), morning.distances(results), morning.table(results)):
-                print_table(table)
-            say(*(f"{verdicts.sentence(judged)}\n  {' '.join(verdicts.details(judged))}" for judged in results.claims))
+            print_table(morning.distances(results))
+            print_table(morning.table(results))
+            say(*("\n  ".join(verdicts.in_full(judged)) for judged in results.claims))
         say(f"Report: {results.report}" if results.report else f"Clips: {results.folder / 'originals'}")
         _say_archived(results)
     complain("warning", results.warnings)

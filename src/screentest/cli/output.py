@@ -38,7 +38,7 @@ def print_table(table: "Table") -> None:
         return
     drawn = rich_table.Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for heading in table.headings:
-        drawn.add_column(heading, overflow="fold")
+        drawn.add_column(text.Text(printable(heading)), overflow="fold")
     for row in table.rows:
         drawn.add_row(*(text.Text(printable(cell)) for cell in row))
     console.Console(width=None if sys.stdout.isatty() else 200).print(drawn)

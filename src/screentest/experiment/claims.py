@@ -8,7 +8,7 @@ from screentest.experiment.graph import comparable, digest
 from screentest.experiment.pairing import fold
 from screentest.experiment.scenes import Setting
 from screentest.verdict.metrics import CAPTURED, METRICS, metric_named
-from screentest.verdict.statistics import fewest_seeds
+from screentest.verdict.statistics import Region, fewest_seeds, region_of
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,11 @@ class Comparison:
     @property
     def arm(self) -> str:
         return self.variants[0].arm
+
+    @property
+    def region(self) -> Region:
+        metric = metric_named(self.claim.metric)
+        return region_of(self.claim.variant, self.claim.margin or 0, metric.worse, metric.is_ratio)
 
 
 def id_of(claim: Claim) -> str:
@@ -89,6 +94,9 @@ def design_warnings(comparisons: Sequence[Comparison]) -> Iterator[str]:
     """Before any GPU time: what cannot end in a verdict, however the renders turn out."""
     if not comparisons:
         return
+    for name, margin in dict.fromkeys((each.claim.metric, each.claim.margin or 0) for each in comparisons):
+        if margin >= 1 and (metric_named(name).is_ratio or metric_named(name).is_share):
+            yield f"A margin on {name} is a share, so {margin:g} allows {margin:.0%}. For 5%, write 0.05."
     needed, seeds = fewest_seeds(len(comparisons)), min(v.seeds for c in comparisons for v in c.variants)
     among = f"with {len(comparisons)} comparisons, " * (len(comparisons) > 1)
     if seeds < needed:

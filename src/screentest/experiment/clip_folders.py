@@ -9,6 +9,7 @@ from screentest.errors import BadInput, Problems
 from screentest.experiment.pairing import BASELINE, UNNAMED_SCENE, fold
 
 _SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi", ".gif", ".webp")
+_WITH_SOUND = "-audio"  # Video Helper Suite saves a clip twice, the first time silent
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,18 @@ class Take:
 
 def _parsed(path: Path, *arm_words: str) -> tuple[str, int | None, str]:
     """`crowd_sparse_seed7_00001_.mp4` is the scene crowd at seed 7. With no number, the name tells takes apart."""
-    words = "|".join(re.escape(fold(word)) for word in arm_words)
-    stem = re.sub(rf"(?<![^\W_])({words})(?![^\W_])", "", fold(path.stem), count=1)
+    stem = fold(path.stem).removesuffix(_WITH_SOUND)
+    if words := "|".join(re.escape(fold(word)) for word in arm_words):
+        stem = re.sub(rf"(.*)(?<![^\W_])(?:{words})(?![^\W_])", r"\1", stem)  # the last, as in SCENE_ARM
     found = re.match(r"(.*?)seed[\W_]*([0-9]{1,20})", stem) or re.match(r"(.*?)([0-9]{1,20})[\W_]*$", stem)
     scene, name = (re.sub(r"[\W_]+", "_", text).strip("_") for text in (found[1] if found else "", stem))
     return scene or UNNAMED_SCENE, int(found[2]) if found else None, "" if found else name
+
+
+def _clips_in(folder: Path) -> list[Path]:
+    files = sorted(folder.iterdir()) if folder.is_dir() else []
+    clips = {f for f in files if f.suffix.lower() in _SUFFIXES and not f.name.startswith(".")}
+    return sorted(f for f in clips if f.with_stem(f.stem + _WITH_SOUND) not in clips)
 
 
 def read_takes(folders: Mapping[str, Path]) -> list[Take]:
@@ -36,12 +44,16 @@ def read_takes(folders: Mapping[str, Path]) -> list[Take]:
     if BASELINE not in folders or len(folders) < 2:
         raise BadInput("clips: give a folder for baseline, and one for each variant.")
     takes: dict[tuple[str, int | None, str], Take] = {}
+    clips = {arm: _clips_in(folder) for arm, folder in folders.items()}
+    # What the baseline's folder shares with another names no arm: new_york.mp4 may lie in old/ and in new/.
+    others = {_parsed(path) for arm, paths in clips.items() if arm != BASELINE for path in paths}
+    shared = others.intersection(map(_parsed, clips[BASELINE]))
     for arm, folder in folders.items():
-        files = sorted(folder.iterdir()) if folder.is_dir() else []
-        if not (clips := [f for f in files if f.suffix.lower() in _SUFFIXES and not f.name.startswith(".")]):
+        if not clips[arm]:
             problems.append(f"{folder}: this is not a folder with clips in it.")
-        for path in clips:
-            take = takes.setdefault(key := _parsed(path, arm, folder.resolve().name), Take(*key, {}))
+        for path in clips[arm]:
+            key = _parsed(path) if _parsed(path) in shared else _parsed(path, arm, folder.resolve().name)
+            take = takes.setdefault(key, Take(*key, {}))
             if (twin := take.clips.setdefault(arm, path)) != path:
                 problems.append(f"{path}: {twin.name} is the same scene and seed. Rename or remove one.")
     problems.raise_if_any()

@@ -29,7 +29,7 @@ from screentest.experiment.seeds import (
     with_seeds_of,
     writes_prompt,
 )
-from screentest.experiment.sweep import Swept, places_of, sweep
+from screentest.experiment.sweep import Swept, places_of, sweep, sweep_warnings
 from screentest.experiment.workflow_file import read_workflow
 from screentest.store.files import sha256_of
 from screentest.store.records import Golden, Pin, Source
@@ -304,6 +304,7 @@ def _check_selectors(experiment: Experiment, page: str) -> None:
             experiment.problems.append(
                 f"{page}: fixed_seeds: {selector} names no seed. The seeds are: {', '.join(options) or 'none'}."
             )
+    experiment.warnings += dict.fromkeys(sweep_warnings(experiment.workflows.values(), experiment.settings.sweep))
     for selector in experiment.settings.sweep:
         if not any(places_of(selector, graph) for graph in experiment.workflows.values()):
             nodes = (node for graph in experiment.workflows.values() for node in graph.nodes.values())

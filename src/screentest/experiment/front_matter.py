@@ -216,7 +216,14 @@ def _from_text(key: str) -> BeforeValidator:
     return BeforeValidator(lambda value: value if isinstance(value, dict) else {key: value})
 
 
-Gates = dict[str, Annotated[Bounds, BeforeValidator(_bounds)]]
+def _no_bare_floor(gates: object) -> object:
+    for name, value in gates.items() if isinstance(gates, dict) else ():
+        if name in ("psnr_db", "ssim") and isinstance(value, str) and _bounds(value):
+            raise ValueError(f"a bare number is a maximum, but high is close for {name}. Write {{min: {value}}}")
+    return gates
+
+
+Gates = Annotated[dict[str, Annotated[Bounds, BeforeValidator(_bounds)]], BeforeValidator(_no_bare_floor)]
 _identical = BeforeValidator(lambda value: {} if value == "identical" else value)
 
 

@@ -1,17 +1,23 @@
 """Scenes and their arms, as they are rendered."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from screentest.experiment.diff import Change
 from screentest.experiment.front_matter import Declared, Evidence
-from screentest.experiment.graph import Graph
+from screentest.experiment.graph import Graph, digest
 from screentest.experiment.seeds import Seed, shifted
 from screentest.store.records import Environment
 
 Setting = Mapping[str, str]
 """The value of each of a sweep's factors, as the front matter writes it."""
+_MAX_VALUE = 64
+
+
+def spelt(setting: Iterable[tuple[str, str]]) -> list[str]:
+    """A value as long as a prompt is cut, and keeps a hash that tells it from the others."""
+    return [f"{name}={v if len(v) <= _MAX_VALUE else f'{v[:24]}…{digest(v)[:6]}'}" for name, v in setting]
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,16 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 from screentest.errors import BadInput
-from screentest.experiment.front_matter import Factor
+from screentest.experiment.front_matter import Factor, suggestion
 from screentest.experiment.graph import Graph, Link, Place, comparable
 from screentest.experiment.pairing import BASELINE, fold
-from screentest.experiment.scenes import Setting
+from screentest.experiment.scenes import Setting, spelt
 
 DERIVED = "variant"
 
@@ -24,9 +24,8 @@ def places_of(selector: str, graph: Graph) -> list[Place]:
         (id, f"{name}.") for id in sorted(graph.live) for name in (graph.nodes[id].class_type, graph.nodes[id].title)
     ]
     named = {Place(id, selector[len(prefix) :]) for id, prefix in prefixes if fold(selector).startswith(fold(prefix))}
-    return sorted(
-        {Place(id, next((n for n in graph.nodes[id].inputs if fold(n) == fold(name)), name)) for id, name in named}
-    )
+    held = {Place(id, each) for id, name in named for each in graph.nodes[id].inputs if fold(each) == fold(name)}
+    return sorted(held or named)
 
 
 def _typed(text: str, like: object, selector: str) -> Any:
@@ -56,6 +55,40 @@ def _held(selector: str, graph: Graph) -> set[str]:
     return {graph.hashes[v.node] if isinstance(v, Link) else json.dumps(comparable(v)).strip('"') for v in values}
 
 
+def sweep_warnings(graphs: Iterable[Graph], factors: Iterable[str]) -> Iterator[str]:
+    """Where a factor moves more, or less, than was probably meant. A diff cannot show it: both arms move alike."""
+    for graph, selector in product(graphs, factors):
+        places = places_of(selector, graph)
+        if len(_held(selector, graph)) > 1:
+            nodes = " and ".join(graph.describe(id) for id, _ in places)
+            yield f"sweep: {selector} sets {nodes} alike, though they differ. To move one, name it by its own title."
+        for id, name in places:
+            if name not in (inputs := graph.nodes[id].inputs):
+                yield f"sweep: {selector}: the workflow has no such input.{suggestion(name, inputs)}"
+            elif isinstance(link := inputs[name], Link) and any(
+                graph.nodes[user.node].links[user.input] == link
+                for user in graph.consumers[link.node]
+                if user not in places and user.node in graph.live
+            ):
+                yield (
+                    f"sweep: {selector} is cut from {graph.describe(link.node)}, which also feeds other inputs. "
+                    "To move them together, sweep that node's value."
+                )
+
+
+def _is_condition(selector: str, factor: Factor, baseline: Graph, variants: Mapping[str, Graph]) -> bool:
+    """What every file has alike is a condition of the trial, and moves in the baseline too."""
+    if not any(places_of(selector, graph) for graph in variants.values()):
+        raise BadInput(f"sweep: only the baseline has {selector}, so no variant can take its values.")
+    unlike = [arm for arm, graph in variants.items() if _held(selector, graph) != _held(selector, baseline)]
+    if places_of(selector, baseline) and not factor.variant and 0 < len(unlike) < len(variants):
+        raise BadInput(
+            f"sweep: {selector} is the baseline's in some variants, but not in {', '.join(unlike)}. To keep the "
+            "baseline as it is, write {variant: [...]}; to move it too, put those in another experiment."
+        )
+    return not (factor.variant or unlike)
+
+
 def labels_of(factors: Mapping[str, Factor]) -> dict[str, str]:
     """The input's name alone, where that is clear."""
     short = {selector: selector.rpartition(".")[2] for selector in factors}
@@ -78,22 +111,16 @@ def sweep(graphs: Mapping[str, Graph], factors: Mapping[str, Factor], in_all: bo
     present = [selector for selector in factors if any(places_of(selector, graph) for graph in graphs.values())]
     is_derived = bool(present and not variants)
     variants = {DERIVED: baseline} if is_derived else variants
-    # What every file has alike is a condition of the trial, and moves in the baseline too. The rest is the treatment.
-    shared = [
-        selector
-        for selector in present
-        if not factors[selector].variant
-        and (not is_derived or any(factors[other].variant for other in present))
-        and all(_held(selector, graph) == _held(selector, baseline) for graph in variants.values())
-    ]
-    shared = present if in_all else shared  # a reference's control must follow it, though the arm without has neither
+    has_conditions = not is_derived or any(factors[selector].variant for selector in present)
+    # A reference's control must follow it, though the arm without has neither.
+    shared = [s for s in present if in_all or (has_conditions and _is_condition(s, factors[s], baseline, variants))]
 
     def crossed(selectors: Sequence[str]) -> Iterator[dict[str, str]]:
         return (dict(zip(selectors, each, strict=True)) for each in product(*(factors[s].levels for s in selectors)))
 
     def swept(arm: str, graph: Graph, values: Mapping[str, str]) -> Swept:
         setting = {labels[selector]: values[selector] for selector in factors if selector in values}
-        return Swept(" ".join([arm, *map("=".join, setting.items())]), arm, _at(graph, values), setting)
+        return Swept(" ".join([arm, *spelt(setting.items())]), arm, _at(graph, values), setting)
 
     for conditions in crossed(shared):
         arms = [swept(BASELINE, baseline, conditions)]
@@ -102,9 +129,7 @@ def sweep(graphs: Mapping[str, Graph], factors: Mapping[str, Factor], in_all: bo
             for values in crossed(own):
                 variant = swept(arm, graph, conditions | values)
                 if own and sorted(variant.graph.hashes.values()) == sorted(arms[0].graph.hashes.values()):
-                    arms[0] = Swept(
-                        arms[0].name, BASELINE, arms[0].graph, variant.setting
-                    )  # this corner is the baseline
+                    arms[0] = replace(arms[0], setting=variant.setting)  # this corner is the baseline
                 else:
                     arms.append(variant)
         yield arms

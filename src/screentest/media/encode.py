@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 import numpy as np
 from av.container import OutputContainer
-from av.video.reformatter import Colorspace
+from av.video.reformatter import Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
@@ -29,6 +29,7 @@ def write_mp4(
         container.metadata.update(tags or {})
         video = container.add_stream("libx264", rate=rate, options=_X264)
         tracks = [track for sound in soundtracks if (track := _add_track(container, sound))]
+        converter = VideoReformatter()
         for index, picture in enumerate(pictures):
             height, width = picture.shape[:2]
             if width % 2 or height % 2:
@@ -38,7 +39,7 @@ def write_mp4(
                 video.pix_fmt = "yuv420p"
                 video.colorspace = video.color_primaries = video.color_trc = _BT709
             frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
-            frame = frame.reformat(format="yuv420p", dst_colorspace=Colorspace.ITU709)
+            frame = converter.reformat(frame, format="yuv420p", dst_colorspace=Colorspace.ITU709)
             frame.pts = index
             container.mux(video.encode(frame))
         container.mux(video.encode())

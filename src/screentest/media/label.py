@@ -10,6 +10,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from PIL import Image
 
 from screentest.media.decode import Clip, frame_rate, frames, sound
@@ -30,7 +31,7 @@ class Label:
 
     def lines(self) -> list[list[tuple[str, str]]]:
         """Words and their colours."""
-        arm = (self.arm, _BASELINE_COLOUR if self.arm == "baseline" else _VARIANT_COLOUR)
+        arm = (self.arm, _BASELINE_COLOUR if self.arm.split(" ")[0] == "baseline" else _VARIANT_COLOUR)
         seed = [] if self.seed is None else [f"seed {self.seed}"]
         heading = [*(["REHEARSAL"] if self.rehearsal else []), self.experiment]
         return [
@@ -75,9 +76,9 @@ def _bar(label: Label, layout: Layout) -> Pixels:
 
 
 def _labelled(clip: Clip, label: Label) -> Iterator[Pixels]:
-    bar = None
+    bar, converter = None, VideoReformatter()  # setting one up costs ten times what a small frame does
     for frame in frames(clip):
-        picture: Any = frame.to_ndarray(format="rgb24")
+        picture: Any = converter.reformat(frame, format="rgb24").to_ndarray()
         layout = Layout(frame.width, frame.height)
         if (zoom := layout.zoom) > 1:
             picture = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST)

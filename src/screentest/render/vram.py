@@ -55,17 +55,17 @@ class VramWatch:
             return None
         start = posted_at + job.started_s - (job.created_s or job.started_s)
         samples = [
-            sample.model_copy(update={"at_s": round(sample.at_s - start, 2)})
+            sample | {"at_s": round(sample["at_s"] - start, 2)}
             for sample in self._samples
-            if start <= sample.at_s <= start + seconds
+            if start <= sample["at_s"] <= start + seconds
         ]
         if not samples:
             return None
-        peak = max(sample.device_bytes for sample in samples)
+        peak = max(sample["device_bytes"] for sample in samples)
         return Vram(
             device_peak_bytes=peak,
-            torch_peak_bytes=max(sample.torch_bytes for sample in samples),
-            idle_bytes=_sample(0, self._idle).device_bytes,
+            torch_peak_bytes=max(sample["torch_bytes"] for sample in samples),
+            idle_bytes=_sample(0, self._idle)["device_bytes"],
             capacity_bytes=self._idle["vram_total"],
             saturated=is_saturated(peak, self._idle["vram_total"]),
             samples_per_s=round(len(samples) / seconds, 2),

@@ -67,7 +67,8 @@ def charts_of(renders: Sequence[RenderResult], pair: PairMeasurement | None) -> 
     arms = dict(zip(("baseline", "variant"), renders, strict=False)) if pair else {"pair": renders[0]}
     sounds = {role: r.measurement.audio for role, r in arms.items() if r.measurement and r.measurement.audio}
     loudness = {role: [((n + 1) / 10, v) for n, v in enumerate(sound.momentary_lufs)] for role, sound in sounds.items()}
-    vram = {role: [(s.at_s, s.device_bytes / 2**30) for s in r.vram.samples] for role, r in arms.items() if r.vram}
+    samples = {role: render.vram.samples for role, render in arms.items() if render.vram}
+    vram = {role: [(s["at_s"], s["device_bytes"] / 2**30) for s in each] for role, each in samples.items()}
     charts += [
         Chart("loudness", "Loudness, LUFS", "seconds", loudness),
         Chart("vram", "VRAM, GiB", "seconds of the job", vram),

@@ -19,7 +19,8 @@ def result_lines(results: Results) -> list[str]:
     done = sum(render.state == "done" for render in results.renders)
     gates = f"{len(results.failed_gates)} failed" if results.failed_gates else "passed"
     lines = [f"{done} of {len(results.renders)} renders done. Gates: {gates}."]
-    lines += ["Rehearsal: no model ran."] * results.rehearsal + [verdicts.sentence(judged) for judged in results.claims]
+    lines += ["Rehearsal: no model ran."] * results.rehearsal
+    lines += [" ".join([verdicts.sentence(judged), *verdicts.marks(judged)]) for judged in results.claims]
     summary = morning.table(results)
     for scene, arm, *cells in summary.rows:
         figures = (
@@ -30,14 +31,14 @@ def result_lines(results: Results) -> list[str]:
 
 
 def _rows(text: str, size: int) -> list[str]:
-    """Broken between figures, or in a text without any between words."""
-    joint = " · " if " · " in text else " "
+    """Broken between figures, failing that between words, and failing that anywhere."""
+    joint = next((joint for joint in (" · ", " ") if joint in text), "")
     rows: list[str] = []
-    for piece in text.split(joint):
+    for piece in text.split(joint) if joint else text:
         if rows and text_width(rows[-1] + joint + piece, size) <= _SIDE - 2 * _MARGIN:
             rows[-1] += joint + piece
         else:
-            rows.append(piece)
+            rows += _rows(piece, size) if joint and text_width(piece, size) > _SIDE - 2 * _MARGIN else [piece]
     return rows
 
 

@@ -22,6 +22,7 @@ _OF_BOTH_ARMS = ("vram.peak_gib", "popping.count", "votes.pops", "adherence.shar
 
 def _claim(judged: Judged) -> Row:
     found, variant = judged.judgement, judged.comparison.variants[0]
+    worst = verdicts.worst_of(judged)
     return {
         **judged.comparison.claim.model_dump(exclude={"at"}),
         "arm": variant.plain_arm,
@@ -32,14 +33,17 @@ def _claim(judged: Judged) -> Row:
         "interval": [end if math.isfinite(end) else None for end in found.interval],
         "confidence": found.confidence,
         "mean": found.mean,
-        "worst": judged.worst and judged.worst[0],
-        "worst_seed": judged.worst and judged.worst[1],
+        "worst": worst and worst[0],
+        "worst_seed": worst and worst[1].seed,
+        "worst_scene": worst and worst[1].scene,
+        "comparisons": found.comparisons,
         "n": found.n,
         "more_seeds": found.more_seeds,
         **{name: getattr(judged, name) for name in ("planned", "failed", "unmeasured", "left_out")},
         "changed_after_renders": judged.changed_after_renders,
         "judged_before": judged.judged_before,
-        "text": " ".join([verdicts.sentence(judged), *verdicts.details(judged), *verdicts.marks(judged)]),
+        "marks": list(verdicts.marks(judged)),
+        "text": " ".join(verdicts.in_full(judged)),
     }
 
 

@@ -4,9 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from statistics import fmean, median
 
+from screentest.experiment.scenes import spelt
 from screentest.report.results import PairResult, RenderResult, Results
 from screentest.report.tables import ABSENT, Table, absences, shown
 from screentest.report.values import by_one_method, difference, fit_to_time, number_in, values_of
@@ -23,9 +23,11 @@ DISTANCES = {
 }
 
 
-def median_of(pairs: Iterable[PairResult], name: str) -> float | None:
+def median_of(pairs: Sequence[PairResult], name: str) -> float | None:
     values = [value for pair in pairs if (value := getattr(pair.measurement, name, None)) is not None]
-    return median(values) if values else None
+    if name == "psnr_db":  # absent for equal pictures, which are the closest of all
+        values += [math.inf for pair in pairs if pair.measurement and pair.measurement.video_identical]
+    return median(values) if values and math.isfinite(median(values)) else None
 
 
 @dataclass(frozen=True)
@@ -55,17 +57,11 @@ class Line:
     def first(self) -> RenderResult:
         return self.renders[0]
 
-    @cached_property
-    def _values(self) -> list[tuple[dict[str, float | None], dict[str, float | None]]]:
-        return [(values_of(pair.baseline), values_of(pair.variant)) for pair in self.pairs]
-
     def arms(self, name: str) -> tuple[float, float] | None:
         """The baseline's and the variant's. Means, so that a rare pop shows; medians for memory."""
-        known = [
-            (a, b)
-            for pair, (ours, theirs) in zip(self.pairs, self._values, strict=True)
-            if (a := ours.get(name)) is not None and (b := theirs.get(name)) is not None and by_one_method(name, pair)
-        ]
+        alike = (pair for pair in self.pairs if by_one_method(name, pair))
+        both = ((values_of(pair.baseline).get(name), values_of(pair.variant).get(name)) for pair in alike)
+        known = [(a, b) for a, b in both if a is not None and b is not None]
         centre = median if name.startswith("vram.") else fmean
         return (centre([a for a, _ in known]), centre([b for _, b in known])) if known else None
 
@@ -188,40 +184,59 @@ def _is_faulty(render: RenderResult) -> bool:
     return bool(clip and (clip.popping.count or any(fault.kind != "no_audio" for fault in clip.faults)))
 
 
+_Cells = dict[tuple[tuple[str, str], ...], list[RenderResult]]
+_ARM = ""  # the name of the factor that tells arms apart
+
+
+def _words(setting: Iterable[tuple[str, str]]) -> list[str]:
+    return [text.removeprefix("=") for text in spelt(setting)]
+
+
 def _grid_cell(renders: Sequence[RenderResult]) -> str:
     clips = [render.measurement for render in renders if render.measurement]
-    kinds = ", ".join(sorted({fault.kind for clip in clips for fault in clip.faults} - {"no_audio"}))
-    pops = fmean(clip.popping.count or 0 for clip in clips)
-    return f"{sum(map(_is_faulty, renders))} of {len(clips)}; {pops:.1f} pops" + f"; {kinds}" * bool(kinds)
+    pops = [clip.popping.count for clip in clips if clip.popping.count is not None]
+    parts = [
+        f"{sum(map(_is_faulty, renders))} of {len(clips)}" * bool(clips),
+        f"{fmean(pops):.1f} pops" if pops else "",
+        ", ".join(sorted({fault.kind for clip in clips for fault in clip.faults} - {"no_audio"})),
+        f"{len(renders) - len(clips)} without a clip" * (len(clips) < len(renders)),
+    ]
+    return "; ".join(filter(None, parts)) or ABSENT
 
 
-def _cause(cells: dict[tuple[tuple[str, str], ...], list[RenderResult]]) -> Iterator[str]:
+def _cause(cells: _Cells) -> Iterator[str]:
+    if not all(render.measurement for renders in cells.values() for render in renders):
+        return
     bad = {setting for setting, renders in cells.items() if 2 * sum(map(_is_faulty, renders)) > len(renders)}
-    common = sorted(set.intersection(*map(set, bad))) if bad else []
-    if common and bad == {setting for setting in cells if set(common) <= set(setting)}:
-        yield f"Most clips are affected with {' together with '.join(map('='.join, common))}, and in no other cell."
+    common = set.intersection(*map(set, bad)) - set.intersection(*map(set, cells)) if bad else set()
+    if common and bad == {setting for setting in cells if common <= set(setting)}:
+        yield f"Most clips are affected with {' together with '.join(_words(sorted(common)))}, and in no other cell."
+
+
+def _cells_of(variants: Sequence[RenderResult], baselines: Sequence[RenderResult]) -> _Cells:
+    """The last factor is the table's columns: one that moves the baseline too, if there is one."""
+    settings = [render.setting for render in variants]
+    # A baseline is a corner of the table, or a row beside the variant's, or no part of it.
+    corners = [r for r in baselines if r.setting.keys() == settings[0].keys() and r.setting not in settings]
+    row = [] if corners else [r for r in baselines if r.setting]
+    top = list((row or variants)[0].setting)[-1]
+    cells: _Cells = defaultdict(list)
+    for render in (*corners, *row, *variants):
+        factors = sorted(render.setting.items(), key=lambda factor: factor[0] == top)
+        cells[(*[(_ARM, render.plain_arm)] * bool(row), *factors)].append(render)
+    return cells
 
 
 def grids(results: Results) -> Iterator[tuple[str, Table]]:
     """For crossed factors: which of them brings a fault."""
-    found: dict[tuple[str, str], dict[tuple[tuple[str, str], ...], list[RenderResult]]] = defaultdict(dict)
-    crossed = [
-        r for r in results.renders if len(r.setting) > 1 and r.measurement and r.state == "done" and not r.is_control
-    ]
-    for scene, arm, factors in dict.fromkeys(
-        (r.scene, r.plain_arm, tuple(r.setting)) for r in crossed if r.plain_arm != "baseline"
-    ):
-        for render in crossed:
-            if render.scene == scene and render.plain_arm in (arm, "baseline") and tuple(render.setting) == factors:
-                found[scene, arm].setdefault(tuple(render.setting.items()), []).append(render)
-    for (scene, arm), cells in found.items():
+    arms: dict[tuple[str, str], list[RenderResult]] = defaultdict(list)
+    for render in results.renders:
+        if render.setting and not render.is_control:
+            arms[render.scene, render.plain_arm].append(render)
+    for (scene, arm), variants in arms.items():
+        cells = {} if arm == "baseline" else _cells_of(variants, arms.get((scene, "baseline"), []))
         sides, tops = dict.fromkeys(setting[:-1] for setting in cells), dict.fromkeys(setting[-1] for setting in cells)
-        rows = [
-            [
-                " ".join(map("=".join, side)),
-                *(_grid_cell(c) if (c := cells.get((*side, top))) else ABSENT for top in tops),
-            ]
-            for side in sides
-        ]
-        notes = [*_cause(cells), "Each cell: the clips with a fault or a pop, and the mean of their pops."]
-        yield f"{scene}, {arm}: by setting", Table(["Setting", *map("=".join, tops)], rows, notes)
+        if len(sides) > 1 and len(tops) > 1:
+            rows = [[" ".join(_words(s)), *(_grid_cell(cells.get((*s, top), [])) for top in tops)] for s in sides]
+            notes = [*_cause(cells), "Each cell: the clips with a fault or a pop, and the mean of their pops."]
+            yield f"{scene}, {arm}: by setting", Table(["Setting", *_words(tops)], rows, notes)

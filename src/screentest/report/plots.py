@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from textwrap import wrap
 
 from screentest.report.charts import round_ticks
 from screentest.report.morning import Line, lines_of
@@ -13,7 +14,7 @@ from screentest.store.files import safe_name
 from screentest.verdict.metrics import METRICS, metric_named
 
 WIDTH, RIGHT, TOP = 540, 522, 28
-_ROW, _MAX_LABEL = 18, 40
+_LINE, _MAX_LABEL, _MAX_LEGEND = 13, 36, 80
 
 
 @dataclass(frozen=True)
@@ -54,32 +55,32 @@ class _Axis:
 
 
 def _strips(name: str, rows: dict[str, list[tuple[float, str, str]]]) -> Plot:
-    labels = [label if len(label) <= _MAX_LABEL else f"…{label[1 - _MAX_LABEL :]}" for label in rows]
-    left = 16 + 5.8 * max(map(len, labels))
+    labels = [wrap(label, _MAX_LABEL, break_on_hyphens=False) for label in rows]
+    left, pitch = 16 + 6.2 * max(len(line) for label in labels for line in label), 5 + _LINE * max(map(len, labels))
     axis = _Axis([value for row in rows.values() for value, *_ in row], left, RIGHT)
     dots = [
         # Spread over the row's height, so that equal values all show.
-        Dot(axis.at(value), round(TOP + _ROW * (number + 0.2 + 0.6 * (place + 0.5) / len(row)), 1), role, words)
+        Dot(axis.at(value), round(TOP + pitch * (number + 0.2 + 0.6 * (place + 0.5) / len(row)), 1), role, words)
         for number, row in enumerate(rows.values())
         for place, (value, role, words) in enumerate(row)
     ]
-    y_ticks = [(TOP + _ROW * (number + 0.5), label) for number, label in enumerate(labels)]
-    return Plot(f"all_{safe_name(name)}", name, left, TOP + _ROW * len(rows), axis.ticks, y_ticks, dots)
+    y_ticks = [(TOP + pitch * (number + 0.5), "\n".join(label)) for number, label in enumerate(labels)]
+    return Plot(f"all_{safe_name(name)}", name, left, TOP + pitch * len(rows), axis.ticks, y_ticks, dots)
 
 
 def _every_measurement(results: Results) -> Iterator[Plot]:
     found: dict[str, dict[str, list[tuple[float, str, str]]]] = {name: defaultdict(list) for name in METRICS}
     pairs = {pair.variant: pair for pair in (*results.pairs, *results.repeats)}
     for render in (render for render in results.renders if render.state == "done"):
-        values = values_of(render)
+        values, is_baseline = dict(values_of(render)), render.is_control or render.plain_arm == "baseline"
         if pair := pairs.get(render):
             values |= {name: of_pair(name, pair) for name, metric in METRICS.items() if metric.of_twins is not None}
         for name, value in values.items():
             if value is not None:
                 is_unfit = name.startswith("time.") and (render.timing.cold or render.timing.shared)
-                role = "unfit" if is_unfit else "baseline" if render.plain_arm in ("baseline", "repeat") else "variant"
+                role = "unfit" if is_unfit else "baseline" if is_baseline else "variant"
                 row = found.setdefault(name, defaultdict(list))[f"{render.scene} {render.arm}"]
-                row.append((value, role, f"seed {render.seed}: {value:.4g}"))
+                row.append((value, role, f"{render.name}: {value:.4g}"))
     for name, rows in found.items():
         measured = {value for row in rows.values() for value, *_ in row}
         if len(measured) > (name not in ("popping.count", *(claim.metric for claim in results.settings.claims))):
@@ -99,8 +100,8 @@ def _speed_against(name: str, lines: Sequence[Line]) -> Iterator[Plot]:
             _Axis([0, *(p[1] for p in points)], bottom, TOP + 12),
         )
         dots = [Dot(across.at(x), up.at(y), "variant", words, str(n)) for n, (x, y, words) in enumerate(points, 1)]
-        title = f"Speed-up (across) against the mean change in {metric_named(name).words}"
-        legend = [f"{dot.mark}: {dot.words}" for dot in dots]
+        title = f"Speed-up (across) against {name}: its mean {'log ratio' if metric_named(name).is_ratio else 'change'}"
+        legend = [line for dot in dots for line in wrap(f"{dot.mark}: {dot.words}", _MAX_LEGEND)]
         ticks = [(at, f"{words}×") for at, words in across.ticks]
         yield Plot(f"speed_{safe_name(name)}", title, left, bottom, ticks, up.ticks, dots, legend)
 

@@ -54,6 +54,8 @@ class RenderResult:
     captured: dict[str, str] = field(default_factory=dict)
     confirmed_pops: int | None = None
     """Once people have judged each suspected one."""
+    take: str = ""
+    """Tells apart finished clips whose names have no seed."""
 
     @property
     def timing(self) -> Timing:
@@ -75,7 +77,7 @@ class RenderResult:
 
     @property
     def name(self) -> str:
-        return " ".join(filter(None, (self.scene, self.arm, "" if self.seed is None else f"seed {self.seed}")))
+        return f"{self.scene} {self.arm} {self.take if self.seed is None else f'seed {self.seed}'}".strip()
 
 
 @dataclass(eq=False)
@@ -114,16 +116,20 @@ class Judged:
     """Seeds with a render that failed or is missing."""
     unmeasured: int
     left_out: int
-    """Seeds whose times are not fit to compare."""
-    worst: tuple[float, int | None] | None
-    """The difference and its seed."""
+    """Seeds whose times are not fit to compare, or that some scene does not have."""
+    pairs: list[tuple[float, PairResult]]
+    """Those that were judged, each with its difference."""
+    gated: int
+    """How many of them failed a gate."""
+    has_equal_seeds: bool
     changed_after_renders: bool
     judged_before: bool
     """On some of these seeds, but not on just these."""
+    was_one_of_more: bool
 
     @property
     def is_amended(self) -> bool:
-        return self.changed_after_renders or self.judged_before
+        return self.changed_after_renders or self.judged_before or self.was_one_of_more
 
 
 @dataclass(frozen=True)
@@ -203,7 +209,12 @@ class Results:
 
     @property
     def warnings(self) -> list[str]:
-        return [*self.notes, *(pair.warning for pair in self.pairs if pair.warning)]
+        by_arm: dict[tuple[str, str], list[str]] = {}  # a line for each seed would bury the table
+        for pair in self.pairs:
+            if pair.warning:
+                by_arm.setdefault((pair.variant.scene, pair.variant.arm), []).append(pair.warning)
+        alike = (first + f" So too at {len(rest)} more of its seeds." * bool(rest) for first, *rest in by_arm.values())
+        return [*self.notes, *alike]
 
     @property
     def exit_status(self) -> int:

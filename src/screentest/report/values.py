@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from screentest.report.results import PairResult, RenderResult
 from screentest.verdict.metrics import CAPTURED, FAULTS, metric_named
@@ -14,8 +15,9 @@ def number_in(text: str) -> float | None:
     return float(found[0]) if found else None
 
 
-def values_of(render: RenderResult) -> dict[str, float | None]:
-    """Of the metrics that each clip has by itself."""
+@lru_cache(1024)
+def values_of(render: RenderResult) -> Mapping[str, float | None]:
+    """Of the metrics that each clip has by itself. Cached, so ask only once it is measured and its votes counted."""
     timing = render.timing
     values = {"time.total_s": timing.total_s, "time.sampling_s": timing.sampling_s, "time.step_s": timing.step_s}
     if vram := render.vram:

@@ -24,7 +24,8 @@ REPORT_FILES = ("report.md", "report.html")
 
 def write_report(results: Results) -> Path:
     def link(path: Path) -> str:
-        return quote(path.relative_to(results.folder).as_posix(), errors="surrogateescape")
+        """Path.relative_to would take a tenth of the time of a large report."""
+        return quote("/".join(path.parts[len(results.folder.parts) :]), errors="surrogateescape")
 
     def chart_path(card: Card, chart: charts.Chart) -> Path:
         return (

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice, pairwise
+from itertools import count, islice, pairwise
 from pathlib import Path
 
 from screentest.experiment.experiment import Experiment
@@ -120,13 +120,13 @@ def _instrument_notes(results: Results) -> Iterator[str]:
 
 
 def _add_takes(results: Results, experiment: Experiment) -> None:
+    numbers: dict[str, Iterator[int]] = defaultdict(count)
     for take in experiment.takes:
-        arms = {}
+        arms, unit = {}, next(numbers[take.scene])  # scenes that number their seeds apart still share them, in order
         for arm, folder in experiment.clip_folders.items():
             stem = file_stem(results.name, take.scene + f" {take.name}".rstrip(), arm, take.seed)
-            render = arms[arm] = RenderResult(take.scene, arm, take.seed, "done", stem, plain_arm=arm)
-            # Scenes that number their seeds apart still count as one seed, in their order.
-            render.unit = [each for each in experiment.takes if each.scene == take.scene].index(take)
+            render = RenderResult(take.scene, arm, take.seed, "done", stem, plain_arm=arm, unit=unit, take=take.name)
+            arms[arm] = render
             if path := take.clips.get(arm):
                 render.clip = Clip.of(path.absolute())
                 render.content_id = content_id(render.clip)

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from screentest.errors import BadInput
@@ -13,7 +14,7 @@ from screentest.report.results import PairResult, RenderResult, Results
 from screentest.stages.check import Preflight
 from screentest.store.files import atomically, id_of
 from screentest.store.records import Golden, Pin
-from screentest.store.store import write_record
+from screentest.store.store import read_record, write_record
 
 
 def pin(preflight: Preflight, results: Results, arms: Collection[str]) -> tuple[Path, int]:
@@ -31,7 +32,12 @@ def pin(preflight: Preflight, results: Results, arms: Collection[str]) -> tuple[
         pins[render.name] = Pin(scene=render.scene, arm=render.arm, seed=render.seed, files=files, **about)
     if not pins:
         raise BadInput(f"The store {preflight.store.root} has no finished render to pin. Run it first, or check --arm.")
+    earlier = set()
+    with suppress(BadInput, OSError):
+        earlier = {file.name for each in read_record(folder / PINS, Golden).pins for file in each.files}
     write_record(folder / PINS, Golden(pins=list(pins.values())))
+    for name in earlier - {file.name for each in pins.values() for file in each.files}:
+        (folder / name).unlink(missing_ok=True)
     return folder, len(pins)
 
 

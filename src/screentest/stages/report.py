@@ -1,7 +1,8 @@
 """The report stage: label and measure what is missing, then write the report."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -31,9 +32,9 @@ def _with_label(results: Results, render: RenderResult) -> tuple[Clip, Label]:
     return render.clip, Label(results.name, render.scene, render.arm, render.seed, render.rehearsal)
 
 
-def _finish_render(results: Results, measurements: Measurements, render: RenderResult) -> None:
+def _label_render(results: Results, render: RenderResult) -> None:
     clip, label = _with_label(results, render)
-    render.measurement = render.measurement or measurements.of_clip(clip, render.content_id)
+    assert render.measurement
     path = results.folder / "clips" / f"{render.stem}.mp4"
     render.labelled_clip = made_once(path, partial(write_labelled, clip=clip, label=label))
 
@@ -56,11 +57,45 @@ def _measure_pair(measurements: Measurements, pair: PairResult) -> None:
         baseline.measurement, variant.measurement, pair.measurement = measured
 
 
-def _finish_pair(results: Results, measurements: Measurements, pair: PairResult) -> None:
+def _label_pair(results: Results, pair: PairResult) -> None:
     baseline, variant = _with_label(results, pair.baseline), _with_label(results, pair.variant)
-    _measure_pair(measurements, pair)
     path = results.folder / "clips" / f"{pair.variant.stem}_beside_{pair.baseline.stem[-8:]}.mp4"
     pair.side_by_side = made_once(path, partial(write_side_by_side, baseline=baseline, variant=variant))
+
+
+def _attempt(results: Results, steps: Iterable[Callable[[], None]]) -> None:
+    """One unreadable clip is reported, and costs the others nothing."""
+    for step in steps:
+        try:
+            step()
+        except BadInput as error:
+            results.problems += [problem for problem in error.problems if problem not in results.problems]
+
+
+def _measure_and_label(results: Results, measurements: Measurements) -> None:
+    """What has been measured is encoded while the next is measured: neither fills two cores alone."""
+    encoder = ThreadPoolExecutor(1)
+    labelling: dict[RenderResult | PairResult, Future[None]] = {}
+
+    def finish_render(render: RenderResult) -> None:
+        if render.clip and render not in labelling:
+            render.measurement = render.measurement or measurements.of_clip(render.clip, render.content_id)
+            labelling[render] = encoder.submit(_label_render, results, render)
+
+    def finish_pair(pair: PairResult) -> None:
+        _measure_pair(measurements, pair)
+        if pair.measurement:
+            labelling[pair] = encoder.submit(_label_pair, results, pair)
+            finish_render(pair.baseline)
+            finish_render(pair.variant)
+
+    try:
+        _attempt(results, (partial(finish_pair, pair) for pair in (*results.pairs, *results.repeats, *results.replays)))
+        _attempt(results, (partial(finish_render, render) for render in results.renders))
+        _attempt(results, (partial(_measure_pair, measurements, pair) for pair in results.spreads))
+        _attempt(results, (future.result for future in labelling.values()))
+    finally:
+        encoder.shutdown(wait=False, cancel_futures=True)  # Ctrl-C does not wait for an encoder
 
 
 def _count_objects(results: Results, counter: Counter) -> None:
@@ -80,17 +115,7 @@ def _count_votes(results: Results, votes: Votes) -> None:
 
 
 def finish(results: Results, measurements: Measurements, comparisons: Sequence[Comparison] = ()) -> Results:
-    """One unreadable clip is reported, and costs the others nothing."""
-    shown = (*results.pairs, *results.repeats, *results.replays)
-    steps = [partial(_finish_pair, results, measurements, p) for p in shown if p.baseline.clip and p.variant.clip]
-    renders = (*results.renders, *(replay.baseline for replay in results.replays))
-    steps += [partial(_finish_render, results, measurements, render) for render in renders if render.clip]
-    steps += [partial(_measure_pair, measurements, pair) for pair in results.spreads]
-    for step in steps:
-        try:
-            step()
-        except BadInput as error:
-            results.problems += [problem for problem in error.problems if problem not in results.problems]
+    _measure_and_label(results, measurements)
     if store := measurements.store:  # two bare clips are only described
         results.breaches += breaches(results)
         if results.settings.references:

@@ -1,24 +1,16 @@
 """Judges an experiment's claims, and keeps the history that shows whether they were fixed beforehand."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from statistics import fmean
 
 from screentest.experiment.claims import Comparison, id_of
-from screentest.report.results import Judged, RenderResult, Results
+from screentest.report.results import Judged, PairResult, RenderResult, Results
 from screentest.report.values import difference, fit_to_time
 from screentest.store.records import Entry
 from screentest.store.store import Store
-from screentest.verdict.metrics import metric_named
-from screentest.verdict.statistics import Region, judge, region_of
-
-
-def _region(comparison: Comparison) -> Region:
-    claim, metric = comparison.claim, metric_named(comparison.claim.metric)
-    margin = claim.margin or 0
-    return region_of(claim.variant, math.log1p(margin) if metric.is_ratio else margin, metric.worse)
+from screentest.verdict.statistics import judge
 
 
 def _seeds(results: Results, comparison: Comparison) -> list[list[RenderResult]]:
@@ -38,38 +30,54 @@ def _judged(results: Results, comparison: Comparison, among: int, history: Seque
     by_scene = ([p for p in pairs.values() if p.variant.scene == each.scene] for each in comparison.variants)
     # Why a time is unfit has nothing to do with how it came out, so only such seeds can be left out fairly.
     fit = {p for scene in by_scene for p in (fit_to_time(name, scene) if name.startswith("time.") else scene)}
-    found: list[tuple[float, int | None]] = []
+    found: list[list[tuple[float, PairResult]]] = []
     failed = unmeasured = left_out = 0
     for seed in seeds:
         if not all(render in pairs for render in seed):
             failed += 1
-        elif not all(pairs[render] in fit for render in seed):
+        elif len(seed) < len(comparison.variants) or not all(pairs[render] in fit for render in seed):
             left_out += 1
-        elif len(known := [d for r in seed if (d := difference(name, pairs[r])) is not None]) < len(seed):
+        elif len(known := [(d, pairs[r]) for r in seed if (d := difference(name, pairs[r])) is not None]) < len(seed):
             unmeasured += 1
         else:
-            found.append((fmean(known), seed[0].seed))
-    judgement = judge([value for value, _ in found], _region(comparison), failed + unmeasured, among)
-    sign = {"higher": 1, "lower": -1}.get(metric_named(name).worse)
-    worst = max(found, key=lambda each: sign * each[0] if sign else abs(each[0]), default=None)
+            found.append(known)
+    judged = [each for seed in found for each in seed]
+    baselines, breaches = {pair.baseline for _, pair in judged}, "\n".join(["", *results.breaches])
+    spreads = [p.measurement.identical for p in results.spreads if p.measurement and p.baseline in baselines]
+    gated = {r for _, p in judged for r in (p.baseline, p.variant) if f"\n{r.name}: " in breaches}
 
     claim_id = id_of(comparison.claim)
     made_at = min((each.at for each in history if claim_id in each.made), default=entry.at)
-    begun = [datetime.fromisoformat(render.record.submitted_at) for render in pairs if render.record]
     # The planned renders, not the finished ones: a run that is resumed is no second look.
-    look, planned = f"{claim_id} {comparison.arm}", sorted(render.key or render.stem for render in renders)
-    earlier = [each.judged[look] for each in history if look in each.judged]
-    if found and planned not in earlier:
-        entry.judged[look] = planned
-    is_second_look = any(keys != planned and not set(keys).isdisjoint(planned) for keys in earlier)
-    is_late = any(at < made_at for at in begun)
-    return Judged(comparison, judgement, len(seeds), failed, unmeasured, left_out, worst, is_late, is_second_look)
+    planned = sorted(render.key or render.stem for render in renders)
+    if found:
+        entry.judged[f"{claim_id} {comparison.arm}"] = planned
+    earlier = [
+        (keys, len(each.judged))
+        for each in history
+        for look, keys in each.judged.items()
+        if look.startswith(claim_id) and not set(keys).isdisjoint(planned)  # whatever the arm was called then
+    ]
+    return Judged(
+        comparison,
+        judge([fmean(d for d, _ in seed) for seed in found], comparison.region, failed + unmeasured, among),
+        len(seeds),
+        failed,
+        unmeasured,
+        left_out,
+        judged,
+        gated=sum(pair.baseline in gated or pair.variant in gated for _, pair in judged),
+        has_equal_seeds=bool(spreads) and all(spreads),
+        changed_after_renders=any(datetime.fromisoformat(r.record.submitted_at) < made_at for r in pairs if r.record),
+        judged_before=any(keys != planned for keys, _ in earlier),
+        was_one_of_more=any(count > among for _, count in earlier),
+    )
 
 
 def judge_claims(results: Results, comparisons: Sequence[Comparison], store: Store) -> list[Judged]:
     history, entry = store.history(results.name), Entry()
     judged = [_judged(results, comparison, len(comparisons), history, entry) for comparison in comparisons]
-    if entry.judged:
+    if entry.judged and all(each.judged != entry.judged for each in history):
         store.add_history(results.name, entry)
     keys = {render.key or render.stem for render in results.renders}
     looked_at = {look.split()[0] for each in history for look, on in each.judged.items() if keys.intersection(on)}

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import TypedDict  # the one that pydantic takes before Python 3.12
 
 from screentest.store.files import id_of
 
@@ -83,7 +84,9 @@ class Timing(Record):
     cached_nodes: list[str] = []
 
 
-class VramSample(Record):
+class VramSample(TypedDict):
+    """Not a model: a report reads a third of a million of them."""
+
     at_s: float
     device_bytes: int
     torch_bytes: int

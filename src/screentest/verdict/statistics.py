@@ -34,11 +34,14 @@ class Region:
         return value < self.low or (self.edge_refutes and value == self.low)
 
 
-def region_of(claim: str, margin: float, worse: str) -> Region:
+def region_of(claim: str, margin: float, worse: str, is_ratio: bool = False) -> Region:
     if claim in ("higher", "lower"):
         return Region(low=0, edge_refutes=True) if claim == "higher" else Region(high=0, edge_refutes=True)
     worse = "either" if claim == "equivalent" else worse
-    return Region(-math.inf if worse == "higher" else -margin, math.inf if worse == "lower" else margin)
+    low, high = -margin, margin
+    if is_ratio:  # 20% less is further from 0 than 20% more
+        low, high = math.log1p(-margin) if margin < 1 else -math.inf, math.log1p(margin)
+    return Region(-math.inf if worse == "higher" else low, math.inf if worse == "lower" else high)
 
 
 def fewest_seeds(comparisons: int) -> int:
@@ -83,9 +86,13 @@ class Judgement:
     effect: float | None
     mean: float | None
     interval: tuple[float, float]
-    confidence: float
+    comparisons: int
     more_seeds: int | None = None
     """If undecided. None there means that no affordable number is likely to do."""
+
+    @property
+    def confidence(self) -> float:
+        return 1 - 2 * ALPHA / self.comparisons
 
 
 def judge(differences: Sequence[float], region: Region, missing: int = 0, comparisons: int = 1) -> Judgement:
@@ -107,4 +114,4 @@ def judge(differences: Sequence[float], region: Region, missing: int = 0, compar
         totals = _seeds_for(inside, n, missing, alpha), _seeds_for(outside, n, missing, refuting_alpha)
         more = min((total - n - missing for total in totals if total), default=None)
     effect, mean = (median(differences), fmean(differences)) if n else (None, None)
-    return Judgement(verdict, n, effect, mean, (low, high), 1 - 2 * alpha, more)
+    return Judgement(verdict, n, effect, mean, (low, high), comparisons, more)
