@@ -13,7 +13,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from screentest import __version__
-from screentest.cli import branch, experiments, files, pipeline, results, review
+from screentest.cli import branch, experiments, files, host, pipeline, results, review
 from screentest.cli.output import Progress, complain, print_json
 from screentest.errors import BadInput, ScreentestError
 
@@ -39,6 +39,7 @@ app.command()(results.status)
 app.add_typer(results.app, name="results")
 app.add_typer(branch.app, name="branch")
 app.add_typer(pipeline.app, name="pipeline")
+app.add_typer(host.app, name="host")
 
 
 def _print_version(wanted: bool) -> None:

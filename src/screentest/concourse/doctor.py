@@ -14,11 +14,11 @@ from urllib.parse import parse_qsl, unquote
 from screentest.concourse.documents import Table, parse_document, tables, texts
 from screentest.concourse.fly import Fly, NotFound, pipeline_ref
 from screentest.concourse.layout import BASE_PIPELINE, GROUP, PARENT_JOB, RENDER_JOB, VARS
-from screentest.concourse.secrets import baked_secrets, without_password
+from screentest.concourse.secrets import baked_secrets
 from screentest.concourse.variables import find_vars, parse_var
 from screentest.errors import BadInput, ScreentestError
 from screentest.git.locks import LOCKS_BRANCH, POOL, Lock, read_locks
-from screentest.git.repository import Mirror
+from screentest.git.repository import Mirror, without_password
 
 _BUILD_URL = re.compile(r"/teams/([^/\s]+)/pipelines/([^/\s]+)/jobs/([^/\s]+)/builds/([\d.]+)(?:\?(\S*))?")
 

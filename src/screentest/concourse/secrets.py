@@ -45,10 +45,3 @@ def baked_secrets(node: object) -> Iterator[tuple[str, str]]:
             yield text.place, "a private key"
         elif id(text) not in named and _url_secrets(text):
             yield text.place, "a password or token in a URL"
-
-
-def without_password(url: str) -> str:
-    """The user of an SSH address stays, since git needs it. That of a web address may be a token."""
-    if url.lower().startswith(("http://", "https://")):
-        return re.sub(r"(?<=://).*@|\?.*", "", url)
-    return re.sub(r"(://[^/:@]*):.*@", r"\1@", url)

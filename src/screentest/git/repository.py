@@ -35,6 +35,13 @@ def without_credentials(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
+def without_password(url: str) -> str:
+    """The user of an SSH address stays, since git needs it. That of a web address may be a token."""
+    if url.lower().startswith(("http://", "https://")):
+        return re.sub(r"(?<=://).*@|\?.*", "", url)
+    return re.sub(r"(://[^/:@]*):.*@", r"\1@", url)
+
+
 class GitFailed(ServiceFailed):
     pass
 

@@ -8,9 +8,8 @@ from pathlib import Path
 import yaml
 
 from screentest.concourse.layout import TASKS, TEMPLATE, VARS
-from screentest.concourse.secrets import without_password
 from screentest.errors import BadInput
-from screentest.git.repository import FETCHED, Repository
+from screentest.git.repository import FETCHED, Repository, without_password
 from screentest.report.register import NEW_FILE
 from screentest.stages.packaged import packaged
 from screentest.store.files import write_text
@@ -22,6 +21,8 @@ _PACKAGED = (
     f"{TASKS}/*.yml",
     "deploy/Dockerfile",
     "deploy/*/compose.yml",
+    "deploy/comfyui/Dockerfile",
+    "deploy/comfyui/entrypoint.sh",
     "deploy/resource/*",
 )
 _REGISTER = Path("EXPERIMENT_REGISTER.md")

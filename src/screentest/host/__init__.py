@@ -1,0 +1,1 @@
+"""Node packs and kernel builds, on the host's own machine."""
