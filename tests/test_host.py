@@ -197,6 +197,10 @@ def test_bad_arguments_say_what_to_do(machine):
     assert not machine.manifest.exists()
 
 
+def test_the_selftest_names_a_host_without_the_probe(machine, host):
+    assert "has no probe" in machine("selftest", "--host", host.url, status=1).out
+
+
 def test_the_selftest_fails_without_a_gpu_or_with_an_old_driver(machine):
     assert "shows no GPU" in machine("selftest", status=1).out
     machine.plug_in("NVIDIA GeForce RTX 3090, 8.6, 550.54.14")

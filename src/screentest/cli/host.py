@@ -102,6 +102,7 @@ def selftest(
     comfyui: Annotated[Path | None, _COMFYUI] = None,
     state: State = None,
     python: Python = None,
+    host: Annotated[str | None, typer.Option(metavar="URL", help="Also check this running host's probe.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Check the GPU paths on a machine that has one: detect it, then build, inspect and run a kernel."""
@@ -110,6 +111,14 @@ def selftest(
     more: dict[str, Check] = {}
     if comfyui:
         more["packs"] = _open(comfyui, state, python).check_packs
+    if host:
+        from screentest.render.client import Client
+        from screentest.render.probe import self_test
+        from screentest.stages.settings import Flags
+
+        address = Flags(host=host).address()
+        assert address
+        more["probe"] = lambda: " ".join(self_test(Client(address, wait_s=10)))
     outcomes = []
     for outcome in selftest(more):
         outcomes.append(outcome)
