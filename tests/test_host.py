@@ -123,6 +123,55 @@ def test_other_peoples_folders_are_left_alone_even_under_a_packs_name(machine):
     assert contents(machine.nodes / "other") == {"__init__.py": b"theirs"}
 
 
+def test_a_volume_mounted_inside_a_pack_does_not_stop_it_healing(machine):
+    machine("add", machine.origin({"a.py": "ours"}).url)
+    machine.manifest.write_text(machine.manifest.read_text() + 'keep = "ckpts/"')
+    shutil.rmtree(machine.nodes)
+    write(machine.nodes, mounted := {"pack/ckpts/m.bin": b"big", "pack/ckpts/model.py": b"theirs"})
+    machine("sync")
+    assert contents(machine.nodes).items() > {**mounted, "pack/a.py": b"ours"}.items()
+    machine("status")
+
+
+def test_another_spelling_never_makes_a_second_copy(machine):
+    origin = machine.origin({}, "Pack")
+    write(machine.nodes, {"pack/__init__.py": "as ComfyUI's manager names it"})
+    assert "pack.disabled" in machine("add", origin.url, status=2).err
+    shutil.rmtree(machine.nodes)
+    machine("add", origin.url, "--build", "none")
+    (respelled := origin.folder.with_name("PACK.git")).symlink_to(origin.folder)
+    newer = origin.commit({})
+    machine("add", respelled.as_uri())
+    assert "beside Pack" in machine("add", machine.origin({}, "fork/pack").url, status=2).err
+    assert tomllib.loads(machine.manifest.read_text())["packs"] == [
+        {"url": origin.url, "commit": newer, "build": "none"}
+    ]
+    machine.manifest.unlink()
+    assert "Pack.disabled" in machine("add", respelled.as_uri(), status=2).err
+    assert [path.name for path in machine.nodes.iterdir()] == ["Pack"]
+
+
+def test_a_fork_of_an_installed_pack_with_a_name_in_another_script(machine):
+    origin = machine.origin({".screentest-pack.json": "{}", ".screentest-files.json": "{}"}, "मेरे नोड (2)")
+    machine("add", origin.folder)
+    machine("status")
+    assert machine.stamp("मेरे नोड (2)")["commit"] == origin.head
+    origin.commit({"__init__.py": None})
+    assert "ComfyUI will not load it" in machine("add", origin.folder).err
+
+
+def test_a_link_in_a_pack_does_not_lead_a_build_outside_it(machine):
+    write(outside := machine.lab.folder / "outside", theirs := {"libk.so": b"theirs", "setup.py": b""})
+    origin = machine.origin({"setup.py": "open('libk.so', 'w').close()"})
+    (origin.folder / "bin").symlink_to(outside)
+    origin.commit({})
+    program(machine.bin, "nvcc", "echo 'release 13.0'")
+    for flag in ("--source", "--destination"):
+        words = origin.url, flag, "bin", "--arch", "86", "--python", sys.executable
+        assert "leaves the pack" in machine("add", *words, status=2, env={"CUDA_HOME": str(machine.bin.parent)}).err
+    assert contents(outside) == theirs
+
+
 def test_a_damaged_cache_is_never_installed(machine):
     origin = machine.origin({"a.py": "whole"})
     machine("add", origin.url)
@@ -237,7 +286,8 @@ def test_requirements_go_around_torch_and_come_back_offline(machine):
 @pytest.mark.parametrize(("needs", "status"), [("torch>=9", 3), ("cudnn>=2", 3), ("torch @ {source}", 2)])
 def test_a_dependency_cannot_replace_torch_or_its_libraries(machine, needs, status):
     image = machine.lab.folder / "image"
-    machine.new_python(wheel(image, "torch", "2.0", "cudnn==1.0"), wheel(image, "cudnn", "1.0"))
+    toolkit = wheel(image, "toolkit", "1.0", "cudnn==1.0.*; extra == 'dnn'")
+    machine.new_python(wheel(image, "torch", "2.0", "toolkit[dnn]==1.0"), toolkit, wheel(image, "cudnn", "1.0"))
     wheel(machine.index, "torch", "9.0")
     wheel(machine.index, "cudnn", "2.0")
     source = machine.lab.folder / "source"  # of another build of the very same version

@@ -22,7 +22,8 @@ KERNEL = '__global__ void k(int *p) { *p = 1; }\nextern "C" int answer() { retur
 RTX_3090 = "NVIDIA GeForce RTX 3090, 8.6, 580.65.06"
 
 
-def cmake(before="", after=""):
+def cmake(before="", after="", is_plain=False):
+    before += "" if is_plain else "\nset(CMAKE_CUDA_COMPILER_FORCED ON)"  # spares CMake's trial build
     return f"cmake_minimum_required(VERSION 3.26)\n{before}\nproject(k CUDA)\nadd_library(k SHARED k.cu)\n{after}\n"
 
 
@@ -40,7 +41,7 @@ def machine(lab):
 
 def test_a_plain_cmake_pack_needs_no_settings_and_is_built_once_for_each_gpu(machine, monkeypatch):
     shared_runtime = "find_package(CUDAToolkit REQUIRED)\ntarget_link_libraries(k CUDA::cudart)"
-    origin = machine.origin({"CMakeLists.txt": cmake(after=shared_runtime), "k.cu": KERNEL})
+    origin = machine.origin({"CMakeLists.txt": cmake(after=shared_runtime, is_plain=True), "k.cu": KERNEL})
     monkeypatch.delenv("CUDA_HOME", raising=False)
     del machine.env["CUDA_HOME"]
     assert "warning" not in machine("add", origin.url).err
@@ -96,7 +97,22 @@ def test_a_pack_with_its_own_folder_variable_and_shipped_binary(machine, tmp_pat
 
     assert "warning" not in machine("add", origin.url, "--arch-variable", "K_ARCHS", "--destination", "native/bin").err
     assert machine.stamp()["kernels"] == [kernel("native/bin/libk.so", "sm_86")]
+    machine.manifest.write_text(machine.manifest.read_text() + 'keep = "native/bin/"')
+    shutil.copy(tmp_path / "k", machine.nodes / "pack/native/bin/libk.so")
+    assert machine.drift() == {("edited", "native/bin/libk.so")}
+    assert "set-aside" in machine("sync").err
     assert [ctypes.CDLL(path).answer() for path in machine.nodes.rglob("*.so")] == [42]
+
+
+def test_one_native_object_does_not_vouch_for_the_rest(machine):
+    settings = "CUDA_ARCHITECTURES 89-real POSITION_INDEPENDENT_CODE ON"
+    objects = f"add_library(j OBJECT j.cu)\nset_target_properties(j PROPERTIES {settings})\ntarget_link_libraries(k j)"
+    named = "\nadd_library(only_sm{} SHARED $<TARGET_OBJECTS:j>)"
+    files = {"k.cu": KERNEL, "j.cu": 'extern "C" __global__ void fp8(int *p) { *p = 1; }'}
+    origin = machine.origin({**files, "CMakeLists.txt": cmake(after=objects + named.format(89))})
+    assert "libk.so has no machine code for sm_86 in 1 of its kernels, such as fp8." in machine("add", origin.url).err
+    origin.commit({"CMakeLists.txt": cmake(after=objects + named.format(86))})
+    assert "libonly_sm86.so holds sm_89, which cannot run" in machine("add", origin.url, status=3).err
 
 
 def test_a_pack_built_through_torch_cuda_arch_list(machine):

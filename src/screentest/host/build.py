@@ -1,5 +1,6 @@
 """Builds a pack's kernels in a copy of it, and believes only what the libraries hold."""
 
+import os
 import re
 import shutil
 from pathlib import Path
@@ -12,9 +13,15 @@ from screentest.host.programs import run
 from screentest.host.toolkit import Toolkit, has_ninja, tool
 
 
+def _inside(folder: Path, name: str | Path) -> Path:
+    if not Path(os.path.realpath(folder / name)).is_relative_to(folder.resolve()):
+        raise BadInput(f"its {name} is a link that leaves the pack. Name a folder inside it.")
+    return folder / name
+
+
 def system_of(pack: Pack, folder: Path) -> str:
     """How the pack is built: as the manifest says, or as its files suggest."""
-    source = folder / pack.source
+    source = _inside(folder, pack.source)
     files = {"cmake": source / "CMakeLists.txt", "torch": source / "setup.py"}
     if pack.build == "none":
         return "none"
@@ -83,7 +90,7 @@ def _place(names: list[str], work: Path, folder: Path, destination: str | None, 
             warnings.append(f"the shipped {shipped} would shadow the library built here, so it is replaced by that.")
             places[shipped] = ours
     for place, name in places.items():
-        (folder / place).parent.mkdir(parents=True, exist_ok=True)
+        _inside(folder, Path(place).parent).mkdir(parents=True, exist_ok=True)
         (folder / place).unlink(missing_ok=True)
         shutil.copy(work / name, folder / place, follow_symlinks=(work / name).resolve().parent != (work / name).parent)
     return list(places)
@@ -111,14 +118,21 @@ def build(
         glibcs.append(needed := library.glibc_needed(folder / name))
         if problem := _glibc_problem(name, needed):
             problems.append(f"{problem} It links something from a newer system: build that here, or use a newer image.")
-        if codes := library.architectures(folder / name, cuobjdump):
+        if codes := library.codes_in(dump := library.dump_of(folder / name, cuobjdump)):
             kernels.append(Kernel(path=name, architectures=codes))
+            lacking = [f for f, has in library.functions_in(dump).items() if gpu.fit(has, archs) == "none"]
+            if lacking and gpu.fit(codes, archs) == "native":
+                warnings.append(
+                    f"{name} has no machine code for {gpu.named(archs)} in {len(lacking)} of its kernels, such as "
+                    f"{lacking[0][:80]}. That is harmless only if the pack keeps them for other GPUs."
+                )
     if not kernels:
         problems.append(f"the build made no shared library with GPU code. See {log}, or pass --build none.")
     fits = [gpu.fit(kernel.architectures, archs) for kernel in kernels]
     for kernel, fit in zip(kernels, fits, strict=True):
         holds = f"{kernel.path} holds {', '.join(kernel.architectures)}"
-        is_for_another_gpu = re.search(r"sm_?\d\d", Path(kernel.path).name) and set(fits) != {"none"}
+        named = [f"sm_{arch}" for arch in re.findall(r"sm_?(\d{2,3})", Path(kernel.path).name)]
+        is_for_another_gpu = named and gpu.fit(named, archs) == "none" and set(fits) != {"none"}
         if fit == "none" and not is_for_another_gpu:
             problems.append(f"{holds}, which cannot run on {gpu.named(archs)}. {advice}")
         elif fit == "compatible":
@@ -135,7 +149,7 @@ def inspect_shipped(folder: Path, archs: list[str], toolkit: Toolkit | None, war
         try:
             if problem := _glibc_problem(name, library.glibc_needed(folder / name)):
                 warnings.append(f"the shipped {problem}")
-            if toolkit and (codes := library.architectures(folder / name, toolkit.cuobjdump)):
+            if toolkit and (codes := library.codes_in(library.dump_of(folder / name, toolkit.cuobjdump))):
                 kernels.append(Kernel(path=name, architectures=codes))
                 if archs and gpu.fit(codes, archs) == "none":
                     warnings.append(f"the shipped {name} holds {', '.join(codes)}, and nothing for {gpu.named(archs)}.")

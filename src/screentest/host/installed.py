@@ -14,10 +14,9 @@ from pathspec import GitIgnoreSpec
 
 from screentest.host import tree
 from screentest.host.cache import Entry
+from screentest.host.tree import LEDGER, STAMP
 from screentest.store.files import write_text
 
-STAMP = ".screentest-pack.json"
-_LEDGER = ".screentest-files.json"  # what we put there, which tells an old version's file from a person's
 _SCRATCH = re.compile(r"\.[0-9a-f]{32}\.part|\.screentest\.part")
 _CODE = re.compile(r"\.(py|pyc|pyd|js|so(\.\d+)*)$")
 
@@ -55,25 +54,30 @@ class Installed:
 
     @property
     def is_foreign(self) -> bool:
+        """Data alone is nobody's pack: a new container has just that where a volume is mounted inside one."""
         if self.folder.is_symlink() or self.folder.is_file():
             return True
-        names = {path.name for path in self.folder.glob("*") if not _SCRATCH.fullmatch(path.name)}
-        return bool(names) and not names & {STAMP, _LEDGER}
+        names = {path.name for path in self.folder.glob("*")}
+        if not names or names & {STAMP, LEDGER}:
+            return False
+        code = (name for name in tree.walk(self.folder) if _CODE.search(name) and not self._keep.match_file(name))
+        return ".git" in names or any(code)
 
     def _survey(self, entry: Entry) -> tuple[dict[str, str], dict[str, str | None]]:
         """The ledger, and what is there now. Only our files are read: the rest may be gigabytes of models."""
-        ledger = _read(self.folder / _LEDGER)
-        names = (name for name in tree.walk(self.folder) if name not in (STAMP, _LEDGER))
+        ledger = _read(self.folder / LEDGER)
+        names = tree.walk(self.folder)
         known = ledger.keys() | entry.record.files.keys()
         return ledger, {name: tree.checksum(self.folder / name) if name in known else None for name in names}
 
     def _differences(self, entry: Entry, ledger: dict[str, str], there: dict[str, str | None]) -> list[Drift]:
         wanted, found = entry.record.files, []
+        kernels = {kernel.path for kernel in entry.record.kernels}  # the stamp vouches for these, so none is kept
         for name, checksum in wanted.items():
             if there.get(name) != checksum:
                 is_owners = self._keep.match_file(name) and there.get(name) != ledger.get(name, checksum)
                 # The owner may also have put a link to another disk in place of the file's folder.
-                if not (is_owners and there.keys() & {name, *map(str, Path(name).parents)}):
+                if name in kernels or not (is_owners and there.keys() & {name, *map(str, Path(name).parents)}):
                     found.append(Drift("edited" if name in there else "missing", name))
         if extra := sorted(there.keys() - wanted.keys()):
             rules = entry.folder / ".gitignore"
@@ -109,7 +113,7 @@ class Installed:
         staying = [name for name in extra if name not in old]
         if not (new or old) and self.stamp == stamp and ledger == entry.record.files:
             return False, staying
-        write_text(self.folder / _LEDGER, json.dumps(ledger))
+        write_text(self.folder / LEDGER, json.dumps(ledger))
         (self.folder / STAMP).unlink(missing_ok=True)
         for name in sorted(old):
             self._take_out(name, None if name in ledger and there[name] == ledger[name] else aside)
@@ -121,7 +125,7 @@ class Installed:
         for name in new:
             shutil.copy(f"{entry.folder}/{name}", scratch, follow_symlinks=False)
             shutil.move(scratch, f"{self.folder}/{name}")
-        write_text(self.folder / _LEDGER, json.dumps(entry.record.files))
+        write_text(self.folder / LEDGER, json.dumps(entry.record.files))
         write_text(self.folder / STAMP, json.dumps(stamp, indent=2) + "\n")
         return True, staying
 

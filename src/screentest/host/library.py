@@ -43,11 +43,20 @@ def codes_in(dump: str) -> list[str]:
     return sorted(codes, key=lambda code: (code.startswith("compute"), version(code), code))
 
 
-def architectures(path: Path, cuobjdump: Path) -> list[str]:
+def functions_in(dump: str) -> dict[str, set[str]]:
+    """The machine code of each. A library's objects need not all be compiled for the same GPUs."""
+    functions: dict[str, set[str]] = {}
+    for arch, section in re.findall(r"(?ms)^arch = (sm_\w+)(.*?)(?=^Fatbin |\Z)", dump):
+        for name in re.findall(r" Function (\S+):", section):
+            functions.setdefault(name, set()).add(arch)
+    return functions
+
+
+def dump_of(path: Path, cuobjdump: Path) -> str:
     done = answer(cuobjdump, "--dump-resource-usage", path)
     if done.returncode and "does not contain device code" not in done.stderr + done.stdout:
         raise ServiceFailed(f"cuobjdump cannot read {path.name}: {done.stderr.strip()}")
-    return codes_in(done.stdout)
+    return done.stdout
 
 
 def glibc_needed(path: Path) -> str:

@@ -26,7 +26,7 @@ def name_of(url: str) -> str:
 
 def _url(url: str) -> str:
     name = name_of(url)
-    if not url.isprintable() or not re.fullmatch(r"\w[\w .+-]{0,99}", name) or name.endswith(".disabled"):
+    if not url.isprintable() or not re.fullmatch(r"\w[^\\?#@]{0,99}", name) or name.endswith(".disabled"):
         raise ValueError("its last part must name the pack's folder. Give the address that `git clone` takes")
     if name == OWN != url:
         raise ValueError(f"the name {OWN} is kept for the probe, which `screentest host add {OWN}` installs")

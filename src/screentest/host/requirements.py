@@ -79,9 +79,13 @@ class Requirements:
         run("pip", [*self._python.pip, *arguments], scratch, _PIP_SETTINGS)
 
     def _pins(self) -> dict[str, str]:
-        """Torch, and the libraries that it must have at one exact version."""
-        exact = (r for r in self._python.requires("torch") if any(s.operator == "==" for s in r.specifier))
-        names = {*TORCH, *(canonicalize_name(requirement.name) for requirement in exact)}
+        """Torch, and the libraries that it must have at one exact version, some by way of cuda-toolkit."""
+        names, waiting = {*TORCH}, self._python.requires("torch")
+        while waiting:
+            name = canonicalize_name((needed := waiting.pop()).name)
+            if name not in names and any(clause.operator == "==" for clause in needed.specifier):
+                names.add(name)
+                waiting += self._python.requires(name, needed.extras)
         return {name: version for name, version in self._python.versions.items() if name in names}
 
     def _install(self, scratch: Path) -> bool:

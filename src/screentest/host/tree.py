@@ -7,7 +7,9 @@ from pathlib import Path
 
 from screentest.store.files import sha256_of
 
-_NOT_CONTENT = ("__pycache__", ".git")
+STAMP = ".screentest-pack.json"
+LEDGER = ".screentest-files.json"  # what we put there, which tells an old version's file from a person's
+_NOT_CONTENT = ("__pycache__", ".git", STAMP, LEDGER)  # a fork made from an installed pack holds our two as well
 
 
 def walk(folder: Path | str, prefix: str = "") -> Iterator[str]:

@@ -104,10 +104,10 @@ class Host:
         except OSError as error:
             state.errors, state.exit_status = [f"{error}."], BadInput.exit_status
 
-    def _refuse_foreign(self, state: PackState) -> None:
-        if Installed(state.path).is_foreign:
-            moved = shlex.join(["mv", str(state.path), f"{state.path}.disabled"])
-            raise BadInput(f"{state.path} was not installed by screentest, and is left alone. To replace it: {moved}")
+    def _refuse_foreign(self, pack: Pack, path: Path) -> None:
+        if path.name != pack.name or Installed(path, pack.keep).is_foreign:
+            moved = shlex.join(["mv", "-T", str(path), f"{path}.disabled"])
+            raise BadInput(f"{path} is not in screentest's care, and is left alone. To replace it: {moved}")
 
     def _cached(self, pack: Pack) -> Entry | None:
         if pack.url == OWN:
@@ -161,10 +161,17 @@ class Host:
         settings = {**settings, "url": without_password(url)}
         name = manifest.amended(None, settings).name
         with self._alone():
-            old = next((pack for pack in self._manifest().packs if pack.name == name), None)
+            # Forges ignore case, and ComfyUI would load both spellings, with either one's nodes winning.
+            old = next((pack for pack in self._manifest().packs if pack.name.lower() == name.lower()), None)
+            if old and old.name != name:
+                if len({u.lower().rstrip("/").removesuffix(".git") for u in (old.url, settings["url"])}) > 1:
+                    raise BadInput(f"{name} would load beside {old.name}. Take that out of {self.manifest_path} first.")
+                settings["url"] = old.url
             pack = manifest.amended(old, settings)
             with self._working_on(pack) as state:
-                self._refuse_foreign(state)
+                for path in self.custom_nodes.glob("*"):
+                    if path.name.lower() == name.lower():
+                        self._refuse_foreign(pack, path)
                 if self._given_python:
                     self._python()
                 if url == OWN:
@@ -177,6 +184,8 @@ class Host:
                 manifest.record(self.manifest_path, pack, self._given_python)
                 if url != OWN:
                     entry.prefer()
+                if "__init__.py" not in entry.record.files:
+                    state.warnings.append("it has no __init__.py at its top, so ComfyUI will not load it.")
                 if old and old.url != pack.url:
                     state.warnings.append(f"it came from {old.url} until now.")
                 self._install(pack, entry, state)
@@ -190,7 +199,7 @@ class Host:
             for pack in self._listed():
                 with self._working_on(pack) as state:
                     states.append(state)
-                    self._refuse_foreign(state)
+                    self._refuse_foreign(pack, state.path)
                     cached = self._cached(pack)
                     entry = cached or self._supply.made(pack, self._supply.fetched(pack.url, pack.commit))
                     if requirements := self._requirements(entry, state.warnings):

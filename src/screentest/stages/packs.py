@@ -11,30 +11,32 @@ from screentest.store.records import Environment
 
 
 def _add_command(host: Host, url: str, commit: str | None = None) -> str:
-    folders = (host.client.get_optional("/internal/folder_paths") or {}).get("custom_nodes") or ["DIR/custom_nodes"]
-    comfyui = PurePosixPath(str(folders[0]).replace("\\", "/")).parent
-    return shlex.join(
-        ["screentest", "host", "add", url, *(["--ref", commit] if commit else []), "--comfyui", str(comfyui)]
-    )
+    folders = (host.client.get_optional("/internal/folder_paths") or {}).get("custom_nodes") or []
+    paths = (PurePosixPath(str(folder).replace("\\", "/")) for folder in folders)
+    comfyui = next((str(path.parent) for path in paths if path.name == "custom_nodes"), "DIR")  # extra ones may differ
+    return shlex.join(["screentest", "host", "add", url, *(["--ref", commit] if commit else []), "--comfyui", comfyui])
 
 
 def pack_problems(experiment: Experiment, host: Host, now: Environment) -> Iterator[str]:
-    loaded, known = set(map(fold, now.node_packs)), {fold(name): pack for name, pack in (now.packs or {}).items()}
+    with_nodes = set(map(fold, now.node_packs))
+    known = {fold(name): pack for name, pack in (now.packs or {}).items()}
     for wanted in experiment.settings.packs:
-        pack = known.get(fold(wanted.name))
-        if fold(wanted.name) not in loaded:
-            gap = "did not load, or has no nodes (see the host's log)" if pack else "is not on the host"
-        elif not wanted.commit:
+        pack, commit = known.get(fold(wanted.name)), wanted.commit
+        # A pack may only patch ComfyUI, and then the probe alone knows that it loaded.
+        is_loaded = fold(wanted.name) in with_nodes or (pack and pack.imported)
+        if pack and commit and not (pack.commit or "").startswith(commit):
+            gap = f"is at {pack.commit[:12] if pack.commit else 'an unknown commit'}, not {commit[:12]}"
+        elif is_loaded:
+            if commit and not pack:
+                experiment.warnings.append(
+                    f"The host has {wanted.name}, but cannot say at which commit. To add the probe, which can, its "
+                    f"owner runs: {_add_command(host, 'screentest')}"
+                )
             continue
-        elif now.packs is None:
-            experiment.warnings.append(
-                f"The host has {wanted.name}, but cannot say at which commit. To add the probe, which can, its owner "
-                f"runs: {_add_command(host, 'screentest')}"
-            )
-            continue
-        elif pack and (pack.commit or "").startswith(wanted.commit):
-            continue
+        elif pack:
+            gap = "is there but did not load; the host's log says why, and it may lack a requirement or a kernel"
+            commit = commit or pack.commit  # mending it must not move the owner's pin
         else:
-            gap = f"is at {pack.commit[:12] if pack and pack.commit else 'an unknown commit'}, not {wanted.commit[:12]}"
-        command = _add_command(host, wanted.url, wanted.commit)
+            gap = "is not on the host" + (", or has no nodes, which takes the probe to see" * (now.packs is None))
+        command = _add_command(host, wanted.url, commit)
         yield f"The node pack {wanted.name} {gap}. Ask the host's owner to run this, and restart ComfyUI: {command}"

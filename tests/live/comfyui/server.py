@@ -11,13 +11,14 @@ from tests.support.commands import wait_until
 
 
 class ComfyUI:
-    def __init__(self, folder):
+    def __init__(self, folder, with_model=True):
         self.folder = folder
         for name in ("custom_nodes", "models/diffusion_models"):
             (folder / name).mkdir(parents=True)
         shutil.copy(HERE / "nodes.py", folder / "custom_nodes" / "test_nodes.py")
         self.checkpoint = folder / "models/diffusion_models/tiny_h3.safetensors"
-        subprocess.run([PYTHON, HERE / "make_tiny_h3.py", self.checkpoint], check=True)
+        if with_model:
+            subprocess.run([PYTHON, HERE / "make_tiny_h3.py", self.checkpoint], check=True)
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
