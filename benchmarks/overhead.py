@@ -36,7 +36,8 @@ NODE_CLASS_MAPPINGS = {"H3SparseAttention": H3SparseAttention}
 
 
 def add_stand_ins(folder: Path) -> None:
-    (folder / "custom_nodes/sparse.py").write_text(SPARSE_NODE)
+    (folder / "custom_nodes/H3-Optimizations").mkdir()
+    (folder / "custom_nodes/H3-Optimizations/__init__.py").write_text(SPARSE_NODE)
     folders = {"unet_name": "diffusion_models", "clip_name": "text_encoders", "vae_name": "vae"}
     for workflow in EXPERIMENT_19.glob("*.api.json"):
         for node in json.loads(workflow.read_text()).values():

@@ -62,6 +62,8 @@ class Line:
         alike = (pair for pair in self.pairs if by_one_method(name, pair))
         both = ((values_of(pair.baseline).get(name), values_of(pair.variant).get(name)) for pair in alike)
         known = [(a, b) for a, b in both if a is not None and b is not None]
+        if name == "votes.pops" and len(known) < len(self.pairs):
+            return None  # the pairs that need no judging have no pops, so a part would flatter
         centre = median if name.startswith("vram.") else fmean
         return (centre([a for a, _ in known]), centre([b for _, b in known])) if known else None
 
