@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 
 from screentest.media.label import Label, Layout, _bar
 from tests.support.clips import read_clip
+from tests.support.commands import ROOT
 from tests.support.graphs import edited, patched, scene
 
 
@@ -32,13 +33,13 @@ def pages(folder):
     return Page((folder / "report.html").read_text()), Page(markdown)
 
 
-def test_the_demo_ends_in_labelled_clips_and_a_report_that_can_be_copied(lab):
-    result = lab("demo", "--out", "out", "--json", env={"COMFYUI_HEADER": "not for the demo"}).json
+def test_the_demos_first_seed_ends_in_labelled_clips_and_a_report_that_can_be_copied(lab, host):
+    """The whole demo runs in the live test of packaging."""
+    page = shutil.copytree(ROOT / "experiments/demo", lab.folder / "demo") / "EXPERIMENT.md"
+    page.write_text(page.read_text().replace("seeds: 8", "seeds: 1"))
+    result = lab("run", "demo", "--host", host.url, "--store", "out", "--json").json
     assert result["rehearsal"]
-    assert [(c["scene"], c["verdict"], c["n"], c["changed_after_renders"]) for c in result["claims"]] == [
-        ("crowded", "supported", 8, False),
-        ("simple", "supported", 8, False),
-    ]
+    assert [claim["verdict"] for claim in result["claims"]] == ["undecided"] * 2
     assert all(r["state"] == "done" and r["vram"] is None for r in result["renders"])
     assert {(pair["scene"], pair["pair"]["video_identical"]) for pair in result["pairs"]} == {
         ("simple", True),

@@ -148,7 +148,9 @@ def test_the_preflight_names_what_the_host_would_let_pass(lab, comfyui):
         words in said for words in ("crf: 99 is over", "ref_image_9", "mean steps?", "denoise: it is required")
     ] == [True] * 4
     said = lab("check", ROOT / "experiments/019-sparse-attention", "--host", comfyui.url, status=2).err
-    assert {"the model file" in line or "(H3SparseAttention)" in line for line in said.splitlines()} == {True}
+    pack, *others = said.splitlines()
+    assert f"host add https://github.com/Zironic/H3-Optimizations --comfyui {comfyui.folder}" in pack
+    assert {"the model file" in line or "(H3SparseAttention)" in line for line in others} == {True}
 
 
 def test_sigterm_then_kill_9_then_a_restart_lose_and_repeat_nothing(lab, comfyui):

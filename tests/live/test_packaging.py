@@ -1,5 +1,6 @@
 """Live because it installs from the package index."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from tests.support.commands import ROOT
 
 
 @pytest.mark.live
-def test_an_install_from_git_works_outside_the_checkout(tmp_path):
+def test_an_install_from_git_works_outside_the_checkout(tmp_path, monkeypatch):
     def run(*command, cwd=tmp_path):
         return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
@@ -24,5 +25,16 @@ def test_an_install_from_git_works_outside_the_checkout(tmp_path):
     run(sys.executable, "-m", "venv", "env")
     run("env/bin/pip", "install", "-q", "-c", ROOT / "constraints.txt", f"git+{copy.as_uri()}")
     shutil.rmtree(copy)
-    assert "rehearsal" in run("env/bin/screentest", "demo")
+    monkeypatch.setenv("COMFYUI_HEADER", "not for the demo")
+    demo = json.loads(run("env/bin/screentest", "demo", "--json"))
+    assert demo["rehearsal"]
+    assert [(c["scene"], c["verdict"], c["n"], c["changed_after_renders"]) for c in demo["claims"]] == [
+        ("crowded", "supported", 8, False),
+        ("simple", "supported", 8, False),
+    ]
+    for render in demo["renders"]:
+        pops = render["measurement"]["popping"]["count"]
+        assert pops >= 4 if (render["scene"], render["arm"]) == ("crowded", "sparse") else pops == 0
     assert (tmp_path / "screentest-demo/experiments/demo/report.html").is_file()
+    run("env/bin/screentest", "init", "lab")
+    assert "in order" in run("env/bin/screentest", "pipeline", "lint", "lab")

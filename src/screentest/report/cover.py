@@ -22,10 +22,10 @@ def result_lines(results: Results) -> list[str]:
     lines += ["Rehearsal: no model ran."] * results.rehearsal
     lines += [" ".join([verdicts.sentence(judged), *verdicts.marks(judged)]) for judged in results.claims]
     summary = morning.table(results)
-    for scene, arm, *cells in summary.rows:
-        figures = (
-            f"{name} {cell}" for name, cell in zip(summary.headings[2:], cells, strict=True) if cell != tables.ABSENT
-        )
+    for (scene, arm, *cells), line in zip(summary.rows, morning.lines_of(results), strict=True):
+        ssim = tables.shown(morning.median_of(line.pairs, "ssim"), "{:.3f}")
+        named = [*zip(summary.headings[2:], cells, strict=True), ("SSIM", ssim)]
+        figures = (f"{name} {cell}" for name, cell in named if cell != tables.ABSENT)
         lines.append(f"{scene}, {arm}: " + " · ".join(figures))
     return lines
 
