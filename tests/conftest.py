@@ -15,7 +15,9 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--live", action="store_true", help="run the live tests too; a skipped one then fails")
+    parser.addoption(
+        "--live", action="store_true", help="run the live and slow tests too; a skipped live one then fails"
+    )
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -23,8 +25,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.get_closest_marker("live"):
             item.add_marker(pytest.mark.xdist_group("live"))  # one worker, so one server
-            if not config.getoption("--live"):
-                item.add_marker(pytest.mark.skip(reason="run scripts/test --live"))
+        if not config.getoption("--live") and any(map(item.get_closest_marker, ("live", "slow"))):
+            item.add_marker(pytest.mark.skip(reason="run scripts/test --live"))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -68,7 +70,7 @@ def stand_in(request):
         yield server
 
 
-@pytest.fixture(params=["2.7.5", "3.0.3", *["real"] * all(REAL_IMMICH)])
+@pytest.fixture(params=[pytest.param("2.7.5", marks=pytest.mark.slow), "3.0.3", *["real"] * all(REAL_IMMICH)])
 def immich(request):
     if request.param != "real":
         with StandIn(request.param).serving() as server:

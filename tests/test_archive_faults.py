@@ -180,6 +180,7 @@ def test_altered_and_damaged_files_are_not_archived_but_superseded_originals_are
     assert labelled.name not in names
 
 
+@pytest.mark.slow
 def test_one_file_that_is_always_cut_does_not_hold_up_the_rest(run, stand_in):
     on_upload(stand_in, lambda handler: stand_in.requests.count(UPLOAD) <= 5 and handler.hang_up())
     assert "MiB) was cut" in run(status=3).err

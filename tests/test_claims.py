@@ -99,6 +99,7 @@ def test_scenes_at_one_seed_count_as_one_seed(lab, host):
     assert claim["worst_scene"] == "s3"
 
 
+@pytest.mark.slow
 def test_time_is_a_log_ratio_of_warm_pairs_and_a_failed_render_counts(lab, host):
     def slow_but_once(context):
         if context.embedded["screentest"]["seed"] == 9:

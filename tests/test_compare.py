@@ -71,6 +71,7 @@ def test_readings_and_shifts_of_look(lab):
     ("variant", "psnr_db", "ssim"),
     [("h3_clockfox_t2v.turbo", 17.330586, 0.503587), ("hy_horses.easycache", 36.455895, 0.966625)],
 )
+@pytest.mark.slow
 def test_real_pairs_match_the_luma_figures_of_ffmpeg_5_1(lab, variant, psnr_db, ssim):
     clips = shared(f"clips/{variant.partition('.')[0]}.mp4"), shared(f"clips/pairs/{variant}.mp4")
     pair = lab("compare", *clips, "--json").json["pair"]

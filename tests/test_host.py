@@ -260,6 +260,7 @@ def test_the_selftest_fails_without_a_gpu_or_with_an_old_driver(machine):
     assert "need 580 or later" in checks[1]["detail"]
 
 
+@pytest.mark.slow
 def test_requirements_go_around_torch_and_come_back_offline(machine):
     torch = wheel(machine.lab.folder / "image", "torch", "2.0+cu128")
     wheel(machine.index, "torch", "9.0")

@@ -18,6 +18,7 @@ from tests.support.graphs import patched, scene
 REGISTER = "EXPERIMENT_REGISTER.md"
 
 
+@pytest.mark.slow
 def test_fifty_stores_pushing_at_once_lose_nothing(forge, tmp_path):
     def push(number):
         Store(folder := tmp_path / f"store-{number}").save_stage(Stage(branch=f"b{number}", stage="render"))

@@ -23,7 +23,7 @@ from screentest.store.votes import OnPair, OnPop, Vote, Votes, read_votes, save_
 from tests.support.commands import Lab, wait_until
 from tests.support.graphs import edited, noise, patched, scene
 
-pytestmark = pytest.mark.xdist_group("review")  # one worker, so its clips are made once
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("review")]  # one worker, so its clips are made once
 SEEDS = 20  # so that chance puts one arm always on one side once in 500,000 runs
 LARGE = {"3.width": 432, "3.height": 240, "3.length": 48, "3.seed": 1}
 
