@@ -166,6 +166,7 @@ def test_a_link_in_a_pack_does_not_lead_a_build_outside_it(machine):
     (origin.folder / "bin").symlink_to(outside)
     origin.commit({})
     program(machine.bin, "nvcc", "echo 'release 13.0'")
+    program(machine.bin, "cuobjdump", "true")
     for flag in ("--source", "--destination"):
         words = origin.url, flag, "bin", "--arch", "86", "--python", sys.executable
         assert "leaves the pack" in machine("add", *words, status=2, env={"CUDA_HOME": str(machine.bin.parent)}).err
