@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from screentest.errors import BadInput
-from screentest.host import gpu, library, manifest
+from screentest.host import binaries, gpu, manifest
 from screentest.host.requirements import read_lines
 
 LAYOUTS = [
@@ -78,4 +78,4 @@ def test_which_code_runs_on_which_gpu(codes, archs, fit):
 def test_an_image_without_functions_is_not_code():
     image = "\nFatbin {} code:\n================\narch = sm_{}\n\nResource usage:\n Common:\n  GLOBAL:0\n"
     dump = image.format("elf", 86) + image.format("elf", "120f") + " Function _Z1kPi:\n" + image.format("ptx", 89)
-    assert library.codes_in(dump) == ["sm_120f", "compute_89"]
+    assert binaries.codes_in(dump) == ["sm_120f", "compute_89"]

@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 from screentest.errors import BadInput, ScreentestError, ServiceFailed
-from screentest.host import gpu, library, tree
-from screentest.host.library import Kernel
+from screentest.host import binaries, gpu, tree
+from screentest.host.binaries import Kernel
 from screentest.host.manifest import Pack
 from screentest.host.programs import run
 from screentest.host.toolkit import Toolkit, has_ninja, tool
@@ -40,7 +40,7 @@ def system_of(pack: Pack, folder: Path) -> str:
 
 
 def _libraries(folder: Path) -> dict[str, int]:
-    names = (name for name in tree.walk(folder) if library.SUFFIX.search(name) and "CMakeFiles/" not in name)
+    names = (name for name in tree.walk(folder) if binaries.SUFFIX.search(name) and "CMakeFiles/" not in name)
     return {name: (folder / name).lstat().st_mtime_ns for name in names}
 
 
@@ -83,10 +83,10 @@ def _advice(pack: Pack, work: Path, is_torch: bool) -> str:
 def _place(names: list[str], work: Path, folder: Path, destination: str | None, warnings: list[str]) -> list[str]:
     """Put the built libraries into the pack, and return their paths there."""
     places = {f"{destination}/{Path(name).name}".removeprefix("./") if destination else name: name for name in names}
-    real = {library.SUFFIX.sub("", Path(name).name): name for name in names if not (work / name).is_symlink()}
+    real = {binaries.SUFFIX.sub("", Path(name).name): name for name in names if not (work / name).is_symlink()}
     # A pack loads the first file that it finds, in an order that only it knows.
     for shipped in _libraries(folder):
-        if shipped not in places and (ours := real.get(library.SUFFIX.sub("", Path(shipped).name))):
+        if shipped not in places and (ours := real.get(binaries.SUFFIX.sub("", Path(shipped).name))):
             warnings.append(f"the shipped {shipped} would shadow the library built here, so it is replaced by that.")
             places[shipped] = ours
     for place, name in places.items():
@@ -98,7 +98,9 @@ def _place(names: list[str], work: Path, folder: Path, destination: str | None, 
 
 def _glibc_problem(name: str, needed: str) -> str | None:
     return (
-        None if library.host_has(needed) else f"{name} needs glibc {needed}, and this host has {library.host_glibc()}."
+        None
+        if binaries.host_has(needed)
+        else f"{name} needs glibc {needed}, and this host has {binaries.host_glibc()}."
     )
 
 
@@ -115,12 +117,12 @@ def build(
     for name in _place(built, work, folder, pack.destination, warnings):
         if (folder / name).is_symlink():
             continue
-        glibcs.append(needed := library.glibc_needed(folder / name))
+        glibcs.append(needed := binaries.glibc_needed(folder / name))
         if problem := _glibc_problem(name, needed):
             problems.append(f"{problem} It links something from a newer system: build that here, or use a newer image.")
-        if codes := library.codes_in(dump := library.dump_of(folder / name, cuobjdump)):
+        if codes := binaries.codes_in(dump := binaries.dump_of(folder / name, cuobjdump)):
             kernels.append(Kernel(path=name, architectures=codes))
-            lacking = [f for f, has in library.functions_in(dump).items() if gpu.fit(has, archs) == "none"]
+            lacking = [f for f, has in binaries.functions_in(dump).items() if gpu.fit(has, archs) == "none"]
             if lacking and gpu.fit(codes, archs) == "native":
                 warnings.append(
                     f"{name} has no machine code for {gpu.named(archs)} in {len(lacking)} of its kernels, such as "
@@ -139,7 +141,7 @@ def build(
             warnings.append(f"{holds}: compatible with {gpu.named(archs)}, but not native. {advice}")
     if problems:
         raise ServiceFailed(*problems)
-    return kernels, max(glibcs, key=library.version)
+    return kernels, max(glibcs, key=binaries.version)
 
 
 def inspect_shipped(folder: Path, archs: list[str], toolkit: Toolkit | None, warnings: list[str]) -> list[Kernel]:
@@ -147,9 +149,9 @@ def inspect_shipped(folder: Path, archs: list[str], toolkit: Toolkit | None, war
     kernels = []
     for name in (name for name in _libraries(folder) if not (folder / name).is_symlink()):
         try:
-            if problem := _glibc_problem(name, library.glibc_needed(folder / name)):
+            if problem := _glibc_problem(name, binaries.glibc_needed(folder / name)):
                 warnings.append(f"the shipped {problem}")
-            if toolkit and (codes := library.codes_in(library.dump_of(folder / name, toolkit.cuobjdump))):
+            if toolkit and (codes := binaries.codes_in(binaries.dump_of(folder / name, toolkit.cuobjdump))):
                 kernels.append(Kernel(path=name, architectures=codes))
                 if archs and gpu.fit(codes, archs) == "none":
                     warnings.append(f"the shipped {name} holds {', '.join(codes)}, and nothing for {gpu.named(archs)}.")

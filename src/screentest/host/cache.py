@@ -12,7 +12,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from screentest.host import tree
-from screentest.host.library import Kernel
+from screentest.host.binaries import Kernel
 from screentest.store.files import id_of
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from screentest.errors import BadInput
-from screentest.host import build, gpu, library, source, toolkit, tree
+from screentest.host import binaries, build, gpu, source, toolkit, tree
 from screentest.host.cache import Cache, Entry, Key, Record, first_whole
 from screentest.host.manifest import Pack
 from screentest.host.python import Python
@@ -41,7 +41,7 @@ class Supply:
             return (
                 key.recipe == pack.recipe
                 and (not key.cuda or archs_of(pack) in (key.archs, []))
-                and library.host_has(entry.record.glibc_needed)
+                and binaries.host_has(entry.record.glibc_needed)
                 and (not key.abi or key.abi == self.python().abi)
             )
 
@@ -56,9 +56,9 @@ class Supply:
                 raise BadInput("it has kernels, and nvidia-smi shows no GPU. Name the architecture, as in --arch 86.")
             if not toolkit.find() and (entry := self.cached(pack, key.commit)):
                 return entry
-            key.archs, key.cuda, key.glibc = archs, toolkit.require().version, library.host_glibc()
+            key.archs, key.cuda, key.glibc = archs, toolkit.require().version, binaries.host_glibc()
             key.abi = self.python().abi if system == "torch" else None
-        if (entry := self.cache.get(key)) and library.host_has(entry.record.glibc_needed):
+        if (entry := self.cache.get(key)) and binaries.host_has(entry.record.glibc_needed):
             return entry
         with self.cache.scratch() as scratch:
             folder, record = tree.copy(fetched.folder, scratch / "pack"), Record(key=key, files={})
