@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from screentest.errors import BadInput
 from screentest.experiment.limits import MAX_NESTING, MAX_PROSE_BYTES, MAX_RENDERS, read_text
+from screentest.experiment.pack_name import pack_name
 from screentest.experiment.pairing import fold
 from screentest.experiment.seeds import is_seed_name
 from screentest.store.records import Environment
@@ -147,7 +148,7 @@ class NeededPack(Section):
 
     @property
     def name(self) -> str:
-        return re.split(r"[/:\\]", self.url.rstrip("/"))[-1].removesuffix(".git")
+        return pack_name(self.url)
 
 
 class Declared(Section):

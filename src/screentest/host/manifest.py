@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 
 from screentest.errors import BadInput
 from screentest.experiment.limits import MAX_PROSE_BYTES, read_text
+from screentest.experiment.pack_name import pack_name
 from screentest.git.repository import without_password
 from screentest.host.gpu import parse_archs
 from screentest.store.files import atomically
@@ -20,12 +21,8 @@ _NEW_FILE = f"# The node packs of this host. After an edit, run `screentest host
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def name_of(url: str) -> str:
-    return re.split(r"[/:]", url.rstrip("/").removesuffix("/.git"))[-1].removesuffix(".git")
-
-
 def _url(url: str) -> str:
-    name = name_of(url)
+    name = pack_name(url)
     if not url.isprintable() or not re.fullmatch(r"\w[^\\?#@]{0,99}", name) or name.endswith(".disabled"):
         raise ValueError("its last part must name the pack's folder. Give the address that `git clone` takes")
     if name == OWN != url:
@@ -73,7 +70,7 @@ class Pack(BaseModel):
 
     @property
     def name(self) -> str:
-        return name_of(self.url)
+        return pack_name(self.url)
 
     @property
     def recipe(self) -> str:
