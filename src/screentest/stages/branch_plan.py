@@ -82,7 +82,6 @@ def _plan(branch: Branch, checkout: Path, progress: Progress) -> list[Lock]:
     for found, experiment in experiments.items():
         keep_source(branch.store, experiment, found, branch.name, commit)
     for preflight in preflights:
-        preflight.remember()
         for line in (*preflight.experiment.warnings, preflight.plan):
             log.info("%s: %s", preflight.experiment.name, line)
     return [] if all(map(is_complete, preflights)) else able

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from screentest.archive.immich import DOWNLOAD_PERMISSION, Immich
@@ -30,6 +30,7 @@ class Keepers:
         self._known = [address.url for address in hosts]
         self._clients = {address.url: Client(address, _HOST_PATIENCE_S) for address in hosts}
         self._outages: dict[str, str] = {}
+        self._archive_of = cache(store.archive)
 
     @cached_property
     def _immich(self) -> Immich:
@@ -49,7 +50,7 @@ class Keepers:
         return [
             (experiment, name, archived)
             for experiment in dict.fromkeys((self._experiment, render.experiment))
-            for name, archived in self._store.archive(experiment).files.items()
+            for name, archived in self._archive_of(experiment).files.items()
             if name.endswith(tail) and archived.asset_id
         ]
 
@@ -93,6 +94,7 @@ class Keepers:
                 archive = self._store.archive(experiment)
                 files = {**archive.files, name: copy.model_copy(update={"verified": False})}
                 self._store.save_archive(experiment, archive.model_copy(update={"files": files}))
+                self._archive_of.cache_clear()
         return False
 
     def restore(self, renders: Iterable[Render]) -> None:

@@ -1,6 +1,5 @@
 """Results to and from a person's own store."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,7 +36,7 @@ def _chosen(results: ResultsBranch, asked: str | None) -> list[str]:
     if asked is None:
         return sorted(names)
     name = _name(asked)
-    if any(re.match(re.escape(f"{experiment_path(name)}/"), path) for path in results.files):
+    if any(path.startswith(f"{experiment_path(name)}/") for path in results.files):
         return [name]
     if found := [s.name for s in sources if s.branch == asked] or sorted(names & {Path(name).name}):
         return found
