@@ -207,7 +207,7 @@ def test_our_own_pack_follows_the_installed_screentest(machine, monkeypatch):
     assert "follows the installed" in machine("add", "screentest", "--ref", "main", status=2).err
     write(machine.lab.folder / "upgraded/comfy_nodes", {"__init__.py": "newer"})
     monkeypatch.setattr(stage, "packaged", (machine.lab.folder / "upgraded").joinpath)
-    assert stage.Host(machine.folder, None, None).sync()[0].set_aside is None
+    assert stage.ComfyFolder(machine.folder, None, None).sync()[0].set_aside is None
     assert sorted(path.name for path in machine.nodes.glob("screentest/[!.]*")) == ["__init__.py"]
     assert machine.stamp("screentest")["commit"] != old
 

@@ -35,7 +35,7 @@ def test_what_is_recorded_reads_back_as_it_was(tmp_path_factory, layout, text, o
 VALUES = st.recursive(st.booleans() | st.floats() | st.integers() | st.text("./\\a8 6:-\0"), st.lists, max_leaves=3)
 
 
-@given(st.sampled_from(list(manifest.Pack.model_fields)), VALUES)
+@given(st.sampled_from(list(manifest.ListedPack.model_fields)), VALUES)
 def test_a_setting_is_refused_or_stays_inside_its_folder(tmp_path_factory, key, value):
     base = tmp_path_factory.getbasetemp().resolve()
     with suppress(BadInput):

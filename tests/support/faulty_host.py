@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from screentest.rehearsal.engine import SCHEMA, Engine
 from screentest.rehearsal.nodes import NODES, node
-from screentest.rehearsal.server import Handler, RehearsalHost
+from screentest.rehearsal.server import RehearsalHandler, RehearsalHost
 
 HOSTS = {}
 
@@ -41,7 +41,7 @@ def _spoil(_, image, how):
 SCHEMA.update({name: NODES[name].definition for name in ("Act", "Spoil")})
 
 
-class FaultyHandler(Handler):
+class FaultyHandler(RehearsalHandler):
     def route(self, path, query, body):
         self.server.requests.append((self.command, path))
         if not self.server.intercept(self, path, query, body):

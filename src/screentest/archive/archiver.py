@@ -22,7 +22,7 @@ _MAX_CUT_FILES = 3
 
 
 @dataclass
-class Outcome:
+class ArchiveTally:
     uploaded: int = 0
     verified: int = 0
     trashed: list[str] = field(default_factory=list)
@@ -40,7 +40,7 @@ def _sized(item: Item) -> str:
 
 
 class Archiver:
-    def __init__(self, immich: Immich, record: Archive, save: Callable[[Archive], None], outcome: Outcome) -> None:
+    def __init__(self, immich: Immich, record: Archive, save: Callable[[Archive], None], outcome: ArchiveTally) -> None:
         """`save` is called after every step, and `outcome` filled, so that both hold up to an outage."""
         self._immich, self._save, self._outcome = immich, save, outcome
         self._album_id, self._files = record.album_id, dict(record.files)

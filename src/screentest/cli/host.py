@@ -11,7 +11,7 @@ from screentest.cli import options
 from screentest.cli.output import complain, print_json, say
 
 if TYPE_CHECKING:
-    from screentest.stages.host import Host, PackState
+    from screentest.stages.host import ComfyFolder, PackState
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Keep node packs and kernels on a ComfyUI host.")
 
@@ -25,13 +25,13 @@ Python = Annotated[str | None, Option(metavar="FILE", envvar="COMFYUI_PYTHON", h
 _SHOWN_DRIFT = 20
 
 
-def _open(comfyui: Path, state: Path | None, python: str | None) -> "Host":
-    from screentest.stages.host import Host
+def _open(comfyui: Path, state: Path | None, python: str | None) -> "ComfyFolder":
+    from screentest.stages.host import ComfyFolder
 
-    return Host(comfyui, state, python)
+    return ComfyFolder(comfyui, state, python)
 
 
-def _show(host: "Host", packs: list["PackState"], as_json: bool, unlisted: list[str] | None = None) -> None:
+def _show(host: "ComfyFolder", packs: list["PackState"], as_json: bool, unlisted: list[str] | None = None) -> None:
     errors = [f"{pack.name}: {error}" for pack in packs for error in pack.errors]
     complain("warning", (f"{pack.name}: {warning}" for pack in packs for warning in pack.warnings))
     complain("error", errors)

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
-from screentest.concourse.documents import Table, parse_document, tables, texts
+from screentest.concourse.documents import YamlMap, parse_document, tables, texts
 from screentest.concourse.fly import Fly, NotFound, pipeline_ref
 from screentest.concourse.layout import BASE_PIPELINE, GROUP, PARENT_JOB, RENDER_JOB, VARS
 from screentest.concourse.secrets import baked_secrets
@@ -24,7 +24,7 @@ _BUILD_URL = re.compile(r"/teams/([^/\s]+)/pipelines/([^/\s]+)/jobs/([^/\s]+)/bu
 
 
 @dataclass(frozen=True)
-class Finding:
+class Ailment:
     kind: str
     subject: str
     problem: str
@@ -35,7 +35,7 @@ def _ref(pipeline: dict[str, Any]) -> str:
     return pipeline_ref(pipeline["name"], pipeline.get("instance_vars"))
 
 
-def _contents(ref: str, config: Table, secrets: Collection[str], set_again: str) -> Iterator[Finding]:
+def _contents(ref: str, config: YamlMap, secrets: Collection[str], set_again: str) -> Iterator[Ailment]:
     leftover = set()
     for name in (name for text in texts(config) for name in find_vars(text)):
         with suppress(BadInput):  # a malformed var, which is lint's to explain
@@ -43,25 +43,25 @@ def _contents(ref: str, config: Table, secrets: Collection[str], set_again: str)
                 leftover.add(var.path)
     if leftover:
         problem = f"still holds vars that nothing supplies: {', '.join(sorted(leftover))}."
-        yield Finding("leftover_vars", ref, f"{problem} They need values in {VARS} on main.", [set_again])
+        yield Ailment("leftover_vars", ref, f"{problem} They need values in {VARS} on main.", [set_again])
     if baked := [f"{what} ({place})" for place, what in baked_secrets(config)]:
         problem = f"shows every viewer {', '.join(baked)}. Replace each such secret with a new one."
-        yield Finding("baked_secret", ref, problem, [set_again])
+        yield Ailment("baked_secret", ref, problem, [set_again])
 
 
-def check_pipelines(fly: Fly, secrets: Collection[str]) -> Iterator[Finding]:
+def check_pipelines(fly: Fly, secrets: Collection[str]) -> Iterator[Ailment]:
     pipelines = {_ref(pipeline): pipeline for pipeline in fly.rows("pipelines")}
     set_base = shlex.join(["screentest", "pipeline", "set", "--target", fly.target])
     set_instances = fly.command("trigger-job", "-j", f"{BASE_PIPELINE}/{PARENT_JOB}")
     jobs = fly.rows("jobs", "-p", BASE_PIPELINE) if BASE_PIPELINE in pipelines else []
     if not (parent := next((job for job in jobs if job["name"] == PARENT_JOB), {})):
-        yield Finding("no_base", BASE_PIPELINE, f"is not set, or lacks the job {PARENT_JOB}.", [set_base])
+        yield Ailment("no_base", BASE_PIPELINE, f"is not set, or lacks the job {PARENT_JOB}.", [set_base])
     elif pipelines[BASE_PIPELINE]["paused"] or parent.get("paused"):
         mend = [fly.command("unpause-pipeline", "-p", BASE_PIPELINE)] * pipelines[BASE_PIPELINE]["paused"]
         mend += [fly.command("unpause-job", "-j", f"{BASE_PIPELINE}/{PARENT_JOB}")] * parent.get("paused", False)
-        yield Finding("paused", BASE_PIPELINE, "is paused, so that a new branch gets no instance.", mend)
+        yield Ailment("paused", BASE_PIPELINE, "is paused, so that a new branch gets no instance.", mend)
 
-    def config_of(ref: str) -> Table | None:
+    def config_of(ref: str) -> YamlMap | None:
         try:
             return parse_document(fly.run("get-pipeline", "-p", ref), "fly get-pipeline")
         except NotFound:  # archived since the listing
@@ -80,13 +80,13 @@ def check_pipelines(fly: Fly, secrets: Collection[str]) -> Iterator[Finding]:
             adopt = [set_instances, f"# or, if the branch is gone: {archive}"]
             if not (setter := pipeline.get("parent_job_id")):
                 problem = "has no parent: it was set by hand, so it will outlive its branch."
-                yield Finding("no_parent", ref, problem, adopt)
+                yield Ailment("no_parent", ref, problem, adopt)
             elif setter != parent.get("id"):
                 problem = f"has the wrong parent: a job other than {BASE_PIPELINE}/{PARENT_JOB} set it last."
-                yield Finding("wrong_parent", ref, problem, adopt)
+                yield Ailment("wrong_parent", ref, problem, adopt)
         elif pipeline["name"] == GROUP or any(job.get("name") == RENDER_JOB for job in tables(config.get("jobs"))):
             problem = f'is a look-alike that is never updated: a real instance is named {GROUP}/branch:"NAME".'
-            yield Finding("look_alike", ref, problem, [archive])
+            yield Ailment("look_alike", ref, problem, [archive])
             yield from _contents(ref, config, secrets, archive)
 
 
@@ -113,16 +113,16 @@ def _release(mirror: Mirror, name: str) -> str:
     )
 
 
-def check_locks(fly: Fly, mirror: Mirror) -> Iterator[Finding]:
+def check_locks(fly: Fly, mirror: Mirror) -> Iterator[Ailment]:
     try:
         locks = read_locks(mirror)
     except ScreentestError as error:
         mend = [f"screentest pipeline doctor --target {shlex.quote(fly.target)} --repository URL"]
-        yield Finding("locks_unread", str(mirror.remote), f"could not be read for its locks: {error}", mend)
+        yield Ailment("locks_unread", str(mirror.remote), f"could not be read for its locks: {error}", mend)
         return
     if not locks:
         mend = ["screentest pipeline add-gpu NAME URL"]
-        yield Finding("no_gpu", str(mirror.remote), "has no GPU in its pool, so nothing can render.", mend)
+        yield Ailment("no_gpu", str(mirror.remote), "has no GPU in its pool, so nothing can render.", mend)
     builds = {lock: _claiming_build(fly, lock) for lock in locks if lock.claimed_at}
     for lock in read_locks(mirror) if builds else ():  # again: a build that has just ended released its lock first
         if lock not in builds or not lock.claimed_at:
@@ -131,7 +131,7 @@ def check_locks(fly: Fly, mirror: Mirror) -> Iterator[Finding]:
         held, mend = f"has been held for {minutes // 60} h {minutes % 60} min", [_release(mirror, lock.name)]
         if not (build := builds[lock]):
             problem = f"{held}, by a build that cannot be told. If `{fly.command('builds')}` shows no render, free it."
-            yield Finding("unknown_lock", f"lock {lock.name}", problem, mend)
+            yield Ailment("unknown_lock", f"lock {lock.name}", problem, mend)
         elif build[1] not in ("pending", "started"):
             problem = f"is stale: it {held} by {build[0]}, which has ended ({build[1]})."
-            yield Finding("stale_lock", f"lock {lock.name}", problem, mend)
+            yield Ailment("stale_lock", f"lock {lock.name}", problem, mend)

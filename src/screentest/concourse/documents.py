@@ -23,7 +23,7 @@ class Text(str):
         return self
 
 
-class Table(dict[Any, Any]):
+class YamlMap(dict[Any, Any]):
     def __init__(self, items: Any, place: str) -> None:
         super().__init__(items)
         self.place = place
@@ -31,15 +31,15 @@ class Table(dict[Any, Any]):
     def at(self, key: object) -> str:
         return next((own.place for own in self if own == key and isinstance(own, Text)), self.place)
 
-    def without(self, *keys: object) -> "Table":
-        return Table({key: value for key, value in self.items() if key not in keys}, self.place)
+    def without(self, *keys: object) -> "YamlMap":
+        return YamlMap({key: value for key, value in self.items() if key not in keys}, self.place)
 
 
-def tables(node: object) -> Iterator[Table]:
+def tables(node: object) -> Iterator[YamlMap]:
     """Every mapping in `node`, at any depth."""
-    if isinstance(node, Table):
+    if isinstance(node, YamlMap):
         yield node
-    for child in node.values() if isinstance(node, Table) else node if isinstance(node, list) else ():
+    for child in node.values() if isinstance(node, YamlMap) else node if isinstance(node, list) else ():
         yield from tables(child)
 
 
@@ -47,7 +47,7 @@ def texts(node: object) -> Iterator[Text]:
     """Every text in `node`, keys included."""
     if isinstance(node, Text):
         yield node
-    for child in (*node, *node.values()) if isinstance(node, Table) else node if isinstance(node, list) else ():
+    for child in (*node, *node.values()) if isinstance(node, YamlMap) else node if isinstance(node, list) else ():
         yield from texts(child)
 
 
@@ -64,8 +64,8 @@ class _Loader(yaml.SafeLoader):
     def text(self, node: Any) -> Text:
         return Text(self.construct_scalar(node), self.place(node))
 
-    def table(self, node: Any) -> Table:
-        return Table(self.construct_mapping(node, deep=True), self.place(node))
+    def table(self, node: Any) -> YamlMap:
+        return YamlMap(self.construct_mapping(node, deep=True), self.place(node))
 
 
 _Loader.add_implicit_resolver(f"{_TAG}float", re.compile(r"[-+]?[0-9]+(\.[0-9]*)?[eE][-+]?[0-9]+$"), "-+0123456789")
@@ -94,7 +94,7 @@ def _check_expanded(root: yaml.Node, loader: _Loader) -> None:
                 seen.add(key.value)
 
 
-def parse_document(text: str, name: str) -> Table:
+def parse_document(text: str, name: str) -> YamlMap:
     """The first document, which is all that Concourse reads."""
     try:
         loader = _Loader(text)
@@ -113,10 +113,10 @@ def parse_document(text: str, name: str) -> Table:
             f"{name}:{f' line {mark.line + 1}:' if mark else ''} this is not valid YAML: {problem}. "
             "Indent with spaces, and put text that holds : # * or ! in quotes."
         ) from None
-    if not isinstance(document, Table):
+    if not isinstance(document, YamlMap):
         raise BadInput(f"{name}: this must hold keys and values, such as `name: value`.")
     return document
 
 
-def read_document(path: Path) -> Table:
+def read_document(path: Path) -> YamlMap:
     return parse_document(read_text(path, MAX_PROSE_BYTES), str(path))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from screentest.concourse.documents import Table, read_document
+from screentest.concourse.documents import YamlMap, read_document
 from screentest.errors import BadInput
 
 BASE = Path("pipelines/base.yml")
@@ -17,7 +17,7 @@ RENDER_JOB = "run-changed-workflows"
 _FORMAT = 1
 
 
-def read_vars(folder: Path) -> tuple[Table, list[str]]:
+def read_vars(folder: Path) -> tuple[YamlMap, list[str]]:
     """The static vars, and the names of those that the credential manager supplies."""
     if not (folder / VARS).exists():
         raise BadInput(f"{folder / VARS}: no such file. Name the lab's repository, or run `screentest init` there.")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from screentest.concourse.documents import MAX_VALUES, Table, read_document
+from screentest.concourse.documents import MAX_VALUES, YamlMap, read_document
 from screentest.concourse.layout import BASE, TASKS, TEMPLATE, VARS, read_vars
 from screentest.concourse.secrets import baked_secrets
 from screentest.concourse.steps import Steps
@@ -16,8 +16,8 @@ _MOVE_IT = f"Keep it in the credential manager, list its name under `secrets` in
 
 def _as_loaded(value: object) -> object:
     """Concourse reads a var file's whole numbers as floats, and so cannot paste them into a longer text."""
-    if isinstance(value, Table):
-        return Table({key: _as_loaded(item) for key, item in value.items()}, value.place)
+    if isinstance(value, YamlMap):
+        return YamlMap({key: _as_loaded(item) for key, item in value.items()}, value.place)
     return float(str(value)) if type(value) is int else value
 
 
@@ -25,7 +25,7 @@ class Lint:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.problems = Problems()
-        self.documents: dict[Path, Table | None] = {}
+        self.documents: dict[Path, YamlMap | None] = {}
         self.values: Mapping[Any, Any] = {}
         self.secrets: list[str] = []
         self._checked: set[tuple[Path, frozenset[Any]]] = set()
@@ -48,7 +48,7 @@ class Lint:
                     self.problems.append(f"{self.folder / BASE}: no step sets {TEMPLATE}. Add a set_pipeline for it.")
                 self.pipeline(self.folder / TEMPLATE, {**self.values, "branch": UNKNOWN})
 
-    def read(self, path: Path) -> Table | None:
+    def read(self, path: Path) -> YamlMap | None:
         if path not in self.documents:
             self.documents[path] = None
             with self.problems.gather():

@@ -18,7 +18,7 @@ class _Given(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
 
-class Source(_Given):
+class ResourceSource(_Given):
     kind: Literal["branches", "results", "gpus", "immich"]
     repository: str = Field(min_length=1, repr=False)
     private_key: str | None = Field(default=None, repr=False)
@@ -41,13 +41,13 @@ class Params(_Given):
 
 
 class Request(BaseModel):
-    source: Source
+    source: ResourceSource
     params: Params | None = None
     version: Version | None = None
 
 
 @dataclass(frozen=True)
-class Reply:
+class ResourceReply:
     version: Version
     metadata: Mapping[str, str] = field(default_factory=dict)
 
@@ -60,12 +60,12 @@ def _request(text: bytes) -> Request:
         raise BadInput(*(f"{place}: {problem}." for place, problem in places)) from None
 
 
-def serve(answer: Callable[[Request], Reply | list[Version]]) -> None:
+def serve(answer: Callable[[Request], ResourceReply | list[Version]]) -> None:
     with os.fdopen(os.dup(1), "w") as stdout:
         os.dup2(2, 1)  # for child processes and libraries too
         reply = answer(_request(sys.stdin.buffer.read()))
         document: Any = reply
-        if isinstance(reply, Reply):
+        if isinstance(reply, ResourceReply):
             document = {
                 "version": reply.version,
                 "metadata": [{"name": k, "value": v} for k, v in reply.metadata.items()],

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from screentest.concourse.documents import Table, Text, texts
+from screentest.concourse.documents import Text, YamlMap, texts
 from screentest.concourse.layout import TEMPLATE, VARS
 from screentest.concourse.secrets import sounds_secret
 from screentest.concourse.variables import LOCAL, SECRET, UNKNOWN, Var, interpolate, is_known, static
@@ -30,7 +30,7 @@ _TASK_KEYS = (
     "caches",
 )
 _FOLDER_PARAMS = {"screentest": "store", "pool": "release", "git": "repository"}  # of a put, by resource type
-_SHAPES: dict[type, str] = {Table: "keys and values", list: "a list", Text: "text"}
+_SHAPES: dict[type, str] = {YamlMap: "keys and values", list: "a list", Text: "text"}
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Scope:
 
 
 class Steps:
-    def __init__(self, lint: "Lint", path: Path, config: Table) -> None:
+    def __init__(self, lint: "Lint", path: Path, config: YamlMap) -> None:
         """`config` has its static vars pasted in."""
         self.lint, self.path, self.config = lint, path, config
         self.resources, self.var_sources = self._by_name("resources"), self._by_name("var_sources")
@@ -68,26 +68,26 @@ class Steps:
     def _say(self, place: str, problem: str) -> None:
         self.lint.problems.append(f"{place}: {problem}.")
 
-    def _get(self, table: Table, key: str, shape: type[Shape]) -> Shape | None:
+    def _get(self, table: YamlMap, key: str, shape: type[Shape]) -> Shape | None:
         if isinstance(value := table.get(key), shape):
             return value
         if key in table and (value is not None or shape is Text):
             self._say(table.at(key), f"{key} must be {_SHAPES[shape]}")
         return None
 
-    def _table(self, table: Table, key: str) -> Table:
-        return self._get(table, key, Table) or Table({}, table.place)
+    def _table(self, table: YamlMap, key: str) -> YamlMap:
+        return self._get(table, key, YamlMap) or YamlMap({}, table.place)
 
-    def _items(self, table: Table, key: str, shape: type[Shape]) -> list[Shape]:
+    def _items(self, table: YamlMap, key: str, shape: type[Shape]) -> list[Shape]:
         items = self._get(table, key, list) or []
         if not all(isinstance(item, shape) for item in items):
             self._say(table.at(key), f"each item of {key} must be {_SHAPES[shape]}")
         return [item for item in items if isinstance(item, shape)]
 
-    def _tables(self, table: Table, key: str) -> list[Table]:
-        return self._items(table, key, Table)
+    def _tables(self, table: YamlMap, key: str) -> list[YamlMap]:
+        return self._items(table, key, YamlMap)
 
-    def _by_name(self, key: str) -> dict[str, Table]:
+    def _by_name(self, key: str) -> dict[str, YamlMap]:
         return {str(item.get("name")): item for item in self._tables(self.config, key)}
 
     def _resolve(self, node: object, scope: Scope, in_task_file: bool = False) -> Any:
@@ -129,7 +129,7 @@ class Steps:
             )
         return name in scope.artifacts
 
-    def _locate(self, file: Text | None, step: Table, scope: Scope, must_read: bool = True) -> Path | None:
+    def _locate(self, file: Text | None, step: YamlMap, scope: Scope, must_read: bool = True) -> Path | None:
         """Where ARTIFACT/PATH lies in the lab's repository."""
         artifact, _, rest = (file or "").partition("/")
         if not file or not (rest or not is_known(file)):
@@ -148,19 +148,19 @@ class Steps:
                 )
         return None
 
-    def _in_turn(self, steps: list[Table], scope: Scope) -> None:
+    def _in_turn(self, steps: list[YamlMap], scope: Scope) -> None:
         for step in steps:
             self._step(step, scope)
 
-    def _hooks(self, step: Table, scope: Scope) -> None:
+    def _hooks(self, step: YamlMap, scope: Scope) -> None:
         for hook in _HOOKS:
-            if body := self._get(step, hook, Table):
+            if body := self._get(step, hook, YamlMap):
                 self._step(body, scope if hook in ("on_success", "ensure") else scope.inner())
 
-    def _step(self, step: Table, scope: Scope) -> None:
+    def _step(self, step: YamlMap, scope: Scope) -> None:
         self.lint.count_step()
         core = step.without(*_HOOKS)
-        kinds: dict[str, Callable[[Table, Scope], None]] = {  # in the order that Concourse looks for them
+        kinds: dict[str, Callable[[YamlMap, Scope], None]] = {  # in the order that Concourse looks for them
             "across": self._across,
             "task": self._task,
             "put": self._put,
@@ -182,19 +182,19 @@ class Steps:
             kinds[kind](self._resolve(core, scope), scope)
         self._hooks(step, scope)
 
-    def _try(self, step: Table, scope: Scope) -> None:
+    def _try(self, step: YamlMap, scope: Scope) -> None:
         self._step(self._table(step, "try"), replace(scope, in_try=True))
 
-    def _in_parallel(self, step: Table, scope: Scope) -> None:
+    def _in_parallel(self, step: YamlMap, scope: Scope) -> None:
         body = step["in_parallel"]
-        steps = self._tables(body, "steps") if isinstance(body, Table) else self._tables(step, "in_parallel")
+        steps = self._tables(body, "steps") if isinstance(body, YamlMap) else self._tables(step, "in_parallel")
         before = scope.inner()
         for each in steps:
             self._step(each, own := before.inner())
             scope.artifacts.update(own.artifacts.items() - before.artifacts.items())
             scope.local_vars.update(own.local_vars)
 
-    def _across(self, step: Table, scope: Scope) -> None:
+    def _across(self, step: YamlMap, scope: Scope) -> None:
         axes = {str(axis.get("var")): axis.get("values") for axis in self._resolve(self._tables(step, "across"), scope)}
         # Every value is tried, though not every combination.
         lists = {
@@ -205,19 +205,19 @@ class Steps:
             inner.local_vars.update({var: values[turn % len(values)] for var, values in lists.items()})
             self._step(step.without("across"), inner)
 
-    def _load_var(self, step: Table, scope: Scope) -> None:
+    def _load_var(self, step: YamlMap, scope: Scope) -> None:
         self._locate(self._get(step, "file", Text), step, scope, must_read=False)
         scope.local_vars[str(step["load_var"])] = UNKNOWN
 
-    def _resource(self, step: Table, kind: str) -> Table:
+    def _resource(self, step: YamlMap, kind: str) -> YamlMap:
         key = "resource" if step.get("resource") else kind
         if (name := str(step[key])) not in self.resources and is_known(name):
             self._say(
                 step.at(key), f"no resource is named {name}.{suggestion(name, self.resources)} Add it to resources"
             )
-        return self.resources.get(name) or Table({}, step.place)
+        return self.resources.get(name) or YamlMap({}, step.place)
 
-    def _fetch(self, step: Table, scope: Scope, kind: str = "get") -> None:
+    def _fetch(self, step: YamlMap, scope: Scope, kind: str = "get") -> None:
         resource = self._resource(step, kind)
         source = self._table(resource, "source")
         contents: Contents = "unknown"
@@ -229,7 +229,7 @@ class Steps:
             contents = "branch list"
         scope.artifacts[str(step[kind])] = contents
 
-    def _put(self, step: Table, scope: Scope) -> None:
+    def _put(self, step: YamlMap, scope: Scope) -> None:
         listed = None if step.get("inputs") in (None, "all", "detect") else self._items(step, "inputs", Text)
         for name in listed or ():
             self._has(scope, name, name.place)
@@ -241,9 +241,9 @@ class Steps:
         if not step.get("no_get"):
             self._fetch(step, scope, "put")
 
-    def _task_config(self, step: Table, scope: Scope) -> Table | None:
+    def _task_config(self, step: YamlMap, scope: Scope) -> YamlMap | None:
         if "config" in step:
-            return self._get(step, "config", Table)
+            return self._get(step, "config", YamlMap)
         path = self._locate(self._get(step, "file", Text), step, scope)
         if (config := self.lint.read(path) if path else None) is None:
             return None
@@ -251,10 +251,10 @@ class Steps:
         self.lint.refuse_secrets(config)
         kept = self._table(config, "params").without(*self._table(step, "params"))  # the step's params win
         self._resolve(kept, scope, in_task_file=True)
-        resolved: Table = self._resolve(config.without("params"), scope, in_task_file=True)
+        resolved: YamlMap = self._resolve(config.without("params"), scope, in_task_file=True)
         return resolved
 
-    def _task(self, step: Table, scope: Scope) -> None:
+    def _task(self, step: YamlMap, scope: Scope) -> None:
         if image := self._get(step, "image", Text):
             self._has(scope, image, image.place)
         if (config := self._task_config(step, scope)) is None:
@@ -276,7 +276,7 @@ class Steps:
             name = str(item.get("name"))
             scope.artifacts.setdefault(str(self._table(step, "output_mapping").get(name, name)), "unknown")
 
-    def _set_pipeline(self, step: Table, scope: Scope) -> None:
+    def _set_pipeline(self, step: YamlMap, scope: Scope) -> None:
         place = step.at("set_pipeline")
         if self.path == self.lint.folder / TEMPLATE:
             self._say(place, "an instance that runs set_pipeline loses its vars and its parent. Remove this step")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from screentest.concourse.documents import Table, Text
+from screentest.concourse.documents import Text, YamlMap
 from screentest.errors import BadInput, Problems
 
 LOCAL = "."
@@ -57,7 +57,7 @@ def _field_of(value: object, var: Var) -> object:
     for field in var.fields:
         if value is ABSENT or value in (UNKNOWN, SECRET):
             break
-        if not isinstance(value, Table) or field not in value:
+        if not isinstance(value, YamlMap) or field not in value:
             raise BadInput(f"asks for the field {field}, which {var.path} lacks. Add it, or mend the name")
         value = value[field]
     return value
@@ -65,10 +65,10 @@ def _field_of(value: object, var: Var) -> object:
 
 def interpolate(node: Any, look_up: Callable[[Var], object], problems: Problems) -> Any:
     """`look_up` gives a value or ABSENT, or raises BadInput with the end of a sentence about the var."""
-    if isinstance(node, Table):
+    if isinstance(node, YamlMap):
         keys = [interpolate(key, look_up, problems) for key in node]
         keys = [new if isinstance(new, str) else old for new, old in zip(keys, node, strict=True)]
-        return Table(zip(keys, interpolate(list(node.values()), look_up, problems), strict=True), node.place)
+        return YamlMap(zip(keys, interpolate(list(node.values()), look_up, problems), strict=True), node.place)
     if isinstance(node, list):
         return [interpolate(item, look_up, problems) for item in node]
     if not isinstance(node, Text):

@@ -12,7 +12,7 @@ from screentest.host.programs import answer
 SUFFIX = re.compile(r"(\.(cpython-[^./]+|abi3))?\.so(\.\d+)*$")
 
 
-class Kernel(BaseModel):
+class KernelFile(BaseModel):
     path: str
     architectures: list[str]
     """Machine code as sm_86, PTX as compute_86."""

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from screentest.errors import BadInput, ScreentestError, ServiceFailed
 from screentest.host import binaries, gpu, tree
-from screentest.host.binaries import Kernel
-from screentest.host.manifest import Pack
+from screentest.host.binaries import KernelFile
+from screentest.host.manifest import ListedPack
 from screentest.host.programs import run
 from screentest.host.toolkit import Toolkit, has_ninja, tool
 
@@ -19,7 +19,7 @@ def _inside(folder: Path, name: str | Path) -> Path:
     return folder / name
 
 
-def system_of(pack: Pack, folder: Path) -> str:
+def system_of(pack: ListedPack, folder: Path) -> str:
     """How the pack is built: as the manifest says, or as its files suggest."""
     source = _inside(folder, pack.source)
     files = {"cmake": source / "CMakeLists.txt", "torch": source / "setup.py"}
@@ -44,7 +44,7 @@ def _libraries(folder: Path) -> dict[str, int]:
     return {name: (folder / name).lstat().st_mtime_ns for name in names}
 
 
-def _compile(pack: Pack, work: Path, archs: list[str], toolkit: Toolkit, python: Path | None, log: Path) -> None:
+def _compile(pack: ListedPack, work: Path, archs: list[str], toolkit: Toolkit, python: Path | None, log: Path) -> None:
     source, scratch = work / pack.source, work.parent
     dotted = ";".join(re.sub(r"(\d[af]?)$", r".\1", arch) for arch in archs)
     env = {**toolkit.environment(scratch), "TORCH_CUDA_ARCH_LIST": dotted}
@@ -70,7 +70,7 @@ def _compile(pack: Pack, work: Path, archs: list[str], toolkit: Toolkit, python:
     run("the build", [tool("cmake"), "--build", "build"], source, env, log)
 
 
-def _advice(pack: Pack, work: Path, is_torch: bool) -> str:
+def _advice(pack: ListedPack, work: Path, is_torch: bool) -> str:
     ignored = pack.arch_variable or ("TORCH_CUDA_ARCH_LIST" if is_torch else "CMAKE_CUDA_ARCHITECTURES")
     cache = work / pack.source / "build/CMakeCache.txt"
     names = re.findall(
@@ -105,8 +105,14 @@ def _glibc_problem(name: str, needed: str) -> str | None:
 
 
 def build(
-    pack: Pack, folder: Path, archs: list[str], toolkit: Toolkit, python: Path | None, log: Path, warnings: list[str]
-) -> tuple[list[Kernel], str]:
+    pack: ListedPack,
+    folder: Path,
+    archs: list[str],
+    toolkit: Toolkit,
+    python: Path | None,
+    log: Path,
+    warnings: list[str],
+) -> tuple[list[KernelFile], str]:
     """Add the libraries to `folder`, and return the kernels and the glibc needed. With a `python`, setup.py builds."""
     cuobjdump = toolkit.cuobjdump
     work = tree.copy(folder, folder.with_name("work")).resolve()
@@ -121,7 +127,7 @@ def build(
         if problem := _glibc_problem(name, needed):
             problems.append(f"{problem} It links something from a newer system: build that here, or use a newer image.")
         if codes := binaries.codes_in(dump := binaries.dump_of(folder / name, cuobjdump)):
-            kernels.append(Kernel(path=name, architectures=codes))
+            kernels.append(KernelFile(path=name, architectures=codes))
             lacking = [f for f, has in binaries.functions_in(dump).items() if gpu.fit(has, archs) == "none"]
             if lacking and gpu.fit(codes, archs) == "native":
                 warnings.append(
@@ -144,7 +150,7 @@ def build(
     return kernels, max(glibcs, key=binaries.version)
 
 
-def inspect_shipped(folder: Path, archs: list[str], toolkit: Toolkit | None, warnings: list[str]) -> list[Kernel]:
+def inspect_shipped(folder: Path, archs: list[str], toolkit: Toolkit | None, warnings: list[str]) -> list[KernelFile]:
     """For a pack that is not built. Its libraries may be meant for other machines, so these are only warnings."""
     kernels = []
     for name in (name for name in _libraries(folder) if not (folder / name).is_symlink()):
@@ -152,7 +158,7 @@ def inspect_shipped(folder: Path, archs: list[str], toolkit: Toolkit | None, war
             if problem := _glibc_problem(name, binaries.glibc_needed(folder / name)):
                 warnings.append(f"the shipped {problem}")
             if toolkit and (codes := binaries.codes_in(binaries.dump_of(folder / name, toolkit.cuobjdump))):
-                kernels.append(Kernel(path=name, architectures=codes))
+                kernels.append(KernelFile(path=name, architectures=codes))
                 if archs and gpu.fit(codes, archs) == "none":
                     warnings.append(f"the shipped {name} holds {', '.join(codes)}, and nothing for {gpu.named(archs)}.")
         except ScreentestError as error:

@@ -12,11 +12,11 @@ from typing import Literal
 from pydantic import BaseModel
 
 from screentest.host import tree
-from screentest.host.binaries import Kernel
+from screentest.host.binaries import KernelFile
 from screentest.store.files import id_of
 
 
-class Key(BaseModel):
+class CacheKey(BaseModel):
     """A commit alone is the pack as fetched."""
 
     commit: str
@@ -28,26 +28,26 @@ class Key(BaseModel):
     """The Python and torch that a torch extension is tied to."""
 
 
-class Record(BaseModel):
+class CacheRecord(BaseModel):
     format: Literal[1] = 1
-    key: Key
-    kernels: list[Kernel] = []
+    key: CacheKey
+    kernels: list[KernelFile] = []
     glibc_needed: str = "0"
     warnings: list[str] = []
     files: dict[str, str]
 
 
 @dataclass
-class Entry:
+class CacheEntry:
     folder: Path
-    record: Record
+    record: CacheRecord
 
     def prefer(self) -> None:
         """Of builds that fit equally, later syncs take this one."""
         (self.folder.parent / "entry.json").touch()
 
 
-def first_whole(entries: Iterable[Entry]) -> Entry | None:
+def first_whole(entries: Iterable[CacheEntry]) -> CacheEntry | None:
     return next((e for e in entries if e.folder.is_dir() and tree.checksums(e.folder) == e.record.files), None)
 
 
@@ -68,18 +68,19 @@ class Cache:
     def clear_scratch(self) -> None:
         shutil.rmtree(self.folder / "scratch", ignore_errors=True)
 
-    def entries(self, commit: str) -> list[Entry]:
+    def entries(self, commit: str) -> list[CacheEntry]:
         """The preferred first."""
         found = []
         for path in sorted(self.folder.glob(f"packs/{commit}/*/entry.json"), key=lambda p: -p.stat().st_mtime_ns):
             with suppress(ValueError):  # a damaged entry is made again
-                found.append(Entry(path.with_name("files"), Record.model_validate(json.loads(path.read_bytes()))))
+                record = CacheRecord.model_validate(json.loads(path.read_bytes()))
+                found.append(CacheEntry(path.with_name("files"), record))
         return found
 
-    def get(self, key: Key) -> Entry | None:
+    def get(self, key: CacheKey) -> CacheEntry | None:
         return first_whole(entry for entry in self.entries(key.commit) if entry.record.key == key)
 
-    def put(self, folder: Path, record: Record) -> Entry:
+    def put(self, folder: Path, record: CacheRecord) -> CacheEntry:
         """Takes `folder`, which lies in a scratch folder."""
         target = self.folder / "packs" / record.key.commit / id_of([record.key.model_dump_json()])
         (staged := folder.with_name("entry")).mkdir()
@@ -88,4 +89,4 @@ class Cache:
         shutil.rmtree(target, ignore_errors=True)
         target.parent.mkdir(parents=True, exist_ok=True)
         staged.rename(target)
-        return Entry(target / "files", record)
+        return CacheEntry(target / "files", record)

@@ -13,7 +13,7 @@ from typing import Any
 from pathspec import GitIgnoreSpec
 
 from screentest.host import tree
-from screentest.host.cache import Entry
+from screentest.host.cache import CacheEntry
 from screentest.host.tree import LEDGER, STAMP
 from screentest.store.files import write_text
 
@@ -22,7 +22,7 @@ _CODE = re.compile(r"\.(py|pyc|pyd|js|so(\.\d+)*)$")
 
 
 @dataclass(frozen=True)
-class Drift:
+class PackDrift:
     kind: str
     """absent, unmanaged, uncached, commit, stamp, edited, missing, extra or requirement."""
     detail: str
@@ -63,14 +63,14 @@ class Installed:
         code = (name for name in tree.walk(self.folder) if _CODE.search(name) and not self._keep.match_file(name))
         return ".git" in names or any(code)
 
-    def _survey(self, entry: Entry) -> tuple[dict[str, str], dict[str, str | None]]:
+    def _survey(self, entry: CacheEntry) -> tuple[dict[str, str], dict[str, str | None]]:
         """The ledger, and what is there now. Only our files are read: the rest may be gigabytes of models."""
         ledger = _read(self.folder / LEDGER)
         names = tree.walk(self.folder)
         known = ledger.keys() | entry.record.files.keys()
         return ledger, {name: tree.checksum(self.folder / name) if name in known else None for name in names}
 
-    def _differences(self, entry: Entry, ledger: dict[str, str], there: dict[str, str | None]) -> list[Drift]:
+    def _differences(self, entry: CacheEntry, ledger: dict[str, str], there: dict[str, str | None]) -> list[PackDrift]:
         wanted, found = entry.record.files, []
         kernels = {kernel.path for kernel in entry.record.kernels}  # the stamp vouches for these, so none is kept
         for name, checksum in wanted.items():
@@ -78,21 +78,21 @@ class Installed:
                 is_owners = self._keep.match_file(name) and there.get(name) != ledger.get(name, checksum)
                 # The owner may also have put a link to another disk in place of the file's folder.
                 if name in kernels or not (is_owners and there.keys() & {name, *map(str, Path(name).parents)}):
-                    found.append(Drift("edited" if name in there else "missing", name))
+                    found.append(PackDrift("edited" if name in there else "missing", name))
         if extra := sorted(there.keys() - wanted.keys()):
             rules = entry.folder / ".gitignore"
             ignored = _patterns(rules.read_text("utf-8-sig", "replace").splitlines() if rules.is_file() else [])
             for name in extra:
                 is_written = ignored.match_file(name) and not _CODE.search(name) and name not in ledger
                 if not (is_written or self._keep.match_file(name)):
-                    found.append(Drift("extra", name))
+                    found.append(PackDrift("extra", name))
         return found
 
-    def drift(self, entry: Entry, stamp: dict[str, Any]) -> list[Drift]:
+    def drift(self, entry: CacheEntry, stamp: dict[str, Any]) -> list[PackDrift]:
         found = self._differences(entry, *self._survey(entry))
-        return found if self.stamp == stamp else [*found, Drift("stamp", STAMP)]
+        return found if self.stamp == stamp else [*found, PackDrift("stamp", STAMP)]
 
-    def mend(self, entry: Entry, stamp: dict[str, Any], aside: Path) -> tuple[bool, list[str]]:
+    def mend(self, entry: CacheEntry, stamp: dict[str, Any], aside: Path) -> tuple[bool, list[str]]:
         """Whether anything changed, and the extra files that stay. What a person changed is moved to `aside`.
 
         File by file, so that data beside the code never moves. The stamp is away while the folder is in between.

@@ -55,7 +55,7 @@ def _lines(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-class Pack(BaseModel):
+class ListedPack(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     url: Annotated[str, AfterValidator(_url)]
@@ -83,7 +83,7 @@ class Manifest(BaseModel):
 
     format: Literal[1]
     python: str | None = None
-    packs: list[Pack] = []
+    packs: list[ListedPack] = []
 
 
 def _checked(model: type[Model], data: dict[str, Any], where: str) -> Model:
@@ -95,13 +95,13 @@ def _checked(model: type[Model], data: dict[str, Any], where: str) -> Model:
             place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in found["loc"])
             why = found["msg"].removeprefix("Value error, ")
             if found["type"] == "extra_forbidden":
-                why = "unknown key. Keys: " + ", ".join((Pack if len(found["loc"]) > 1 else model).model_fields)
+                why = "unknown key. Keys: " + ", ".join((ListedPack if len(found["loc"]) > 1 else model).model_fields)
             problems.append(f"{where}{place.replace('packs ', 'pack ', 1)}: {why}.")
         raise BadInput(*problems) from None
 
 
-def amended(pack: Pack | None, changes: dict[str, Any]) -> Pack:
-    return _checked(Pack, {**(pack.model_dump(exclude_unset=True) if pack else {}), **changes}, "")
+def amended(pack: ListedPack | None, changes: dict[str, Any]) -> ListedPack:
+    return _checked(ListedPack, {**(pack.model_dump(exclude_unset=True) if pack else {}), **changes}, "")
 
 
 def _text(path: Path) -> str:
@@ -126,7 +126,7 @@ def read(path: Path) -> Manifest:
     return _parse(_text(path), path)
 
 
-def record(path: Path, pack: Pack, python: str | None) -> None:
+def record(path: Path, pack: ListedPack, python: str | None) -> None:
     """Only what differs is rewritten."""
     import tomlkit
 

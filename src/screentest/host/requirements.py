@@ -14,7 +14,7 @@ from screentest.errors import BadInput, ServiceFailed
 from screentest.experiment.limits import MAX_PROSE_BYTES, read_text
 from screentest.git.repository import without_credentials
 from screentest.host import tree
-from screentest.host.cache import Cache, Entry
+from screentest.host.cache import Cache, CacheEntry
 from screentest.host.programs import run
 from screentest.host.python import TORCH, Python
 from screentest.store.files import id_of
@@ -43,7 +43,7 @@ def _name_and_version(wheel: str) -> tuple[str, str]:
 
 
 class Requirements:
-    def __init__(self, lines: list[str], entry: Entry, python: Python, cache: Cache, warnings: list[str]) -> None:
+    def __init__(self, lines: list[str], entry: CacheEntry, python: Python, cache: Cache, warnings: list[str]) -> None:
         self._entry, self._python, self._cache, self._warnings = entry, python, cache, warnings
         self._named: list[Requirement] = []
         self._addresses: dict[str, Path] = {}

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from screentest.errors import ScreentestError, ServiceFailed
 from screentest.host import gpu, toolkit, tree
 from screentest.host.build import build
-from screentest.host.manifest import Pack
+from screentest.host.manifest import ListedPack
 from screentest.host.programs import answer
 
 Check = Callable[[], str]
@@ -25,7 +25,7 @@ sys.exit(run().decode() or 0)
 
 
 @dataclass
-class Outcome:
+class CheckResult:
     check: str
     passed: bool | None
     """None where an earlier failure kept it from running."""
@@ -48,7 +48,9 @@ def _toolkit() -> str:
 def _build(folder: Path) -> str:
     tree.copy(Path(__file__).with_name("selftest_pack"), folder)
     archs, warnings = gpu.detected_archs(), list[str]()
-    kernels, glibc = build(Pack(url="test"), folder, archs, toolkit.require(), None, folder / "build.log", warnings)
+    kernels, glibc = build(
+        ListedPack(url="test"), folder, archs, toolkit.require(), None, folder / "build.log", warnings
+    )
     if warnings:
         raise ServiceFailed(*warnings)
     return f"the library holds {', '.join(kernels[0].architectures)} and needs glibc {glibc}"
@@ -62,20 +64,20 @@ def _run(folder: Path) -> str:
     return "the kernel gave the right result"
 
 
-def _outcome(name: str, check: Check) -> Outcome:
+def _outcome(name: str, check: Check) -> CheckResult:
     try:
-        return Outcome(name, True, check())
+        return CheckResult(name, True, check())
     except ScreentestError as error:
-        return Outcome(name, False, str(error))
+        return CheckResult(name, False, str(error))
 
 
-def selftest(more: Mapping[str, Check]) -> Iterator[Outcome]:
+def selftest(more: Mapping[str, Check]) -> Iterator[CheckResult]:
     """Each of our steps needs the one before. Those in `more` run whatever happened."""
     with TemporaryDirectory() as scratch:
         folder, is_well = Path(scratch, "pack"), True
         steps = {"gpu": _gpus, "toolkit": _toolkit, "build": lambda: _build(folder), "run": lambda: _run(folder)}
         for name, step in steps.items():
-            outcome = _outcome(name, step) if is_well else Outcome(name, None, "not run")
+            outcome = _outcome(name, step) if is_well else CheckResult(name, None, "not run")
             is_well = bool(outcome.passed)
             yield outcome
     yield from (_outcome(name, check) for name, check in more.items())

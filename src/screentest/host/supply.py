@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from screentest.errors import BadInput
 from screentest.host import binaries, build, gpu, source, toolkit, tree
-from screentest.host.cache import Cache, Entry, Key, Record, first_whole
-from screentest.host.manifest import Pack
+from screentest.host.cache import Cache, CacheEntry, CacheKey, CacheRecord, first_whole
+from screentest.host.manifest import ListedPack
 from screentest.host.python import Python
 
 log = logging.getLogger(__name__)
 
 
-def archs_of(pack: Pack) -> list[str]:
+def archs_of(pack: ListedPack) -> list[str]:
     return pack.arch or gpu.detected_archs()
 
 
@@ -22,21 +22,21 @@ class Supply:
     cache: Cache
     python: Callable[[], Python]
 
-    def fetched(self, url: str, ref: str | None) -> Entry:
+    def fetched(self, url: str, ref: str | None) -> CacheEntry:
         """A whole commit id that the cache holds needs no network."""
-        if ref and ref.isalnum() and (entry := self.cache.get(Key(commit=ref.lower()))):
+        if ref and ref.isalnum() and (entry := self.cache.get(CacheKey(commit=ref.lower()))):
             return entry
         with self.cache.scratch() as scratch:
-            key = Key(commit=source.fetch(url, ref, scratch / "checkout"))
+            key = CacheKey(commit=source.fetch(url, ref, scratch / "checkout"))
             if entry := self.cache.get(key):
                 return entry
             folder = tree.copy(scratch / "checkout", scratch / "pack")
-            return self.cache.put(folder, Record(key=key, files=tree.checksums(folder)))
+            return self.cache.put(folder, CacheRecord(key=key, files=tree.checksums(folder)))
 
-    def cached(self, pack: Pack, commit: str) -> Entry | None:
+    def cached(self, pack: ListedPack, commit: str) -> CacheEntry | None:
         """One that works here, whichever compiler made it: a recreated container may have none, or a newer glibc."""
 
-        def works(entry: Entry) -> bool:
+        def works(entry: CacheEntry) -> bool:
             key = entry.record.key
             return (
                 key.recipe == pack.recipe
@@ -47,10 +47,10 @@ class Supply:
 
         return first_whole(filter(works, self.cache.entries(commit)))
 
-    def made(self, pack: Pack, fetched: Entry) -> Entry:
+    def made(self, pack: ListedPack, fetched: CacheEntry) -> CacheEntry:
         """One for this very toolkit and glibc."""
         system = build.system_of(pack, fetched.folder)
-        key = Key(commit=fetched.record.key.commit, recipe=pack.recipe)
+        key = CacheKey(commit=fetched.record.key.commit, recipe=pack.recipe)
         if system != "none":
             if not (archs := archs_of(pack)):
                 raise BadInput("it has kernels, and nvidia-smi shows no GPU. Name the architecture, as in --arch 86.")
@@ -61,7 +61,7 @@ class Supply:
         if (entry := self.cache.get(key)) and binaries.host_has(entry.record.glibc_needed):
             return entry
         with self.cache.scratch() as scratch:
-            folder, record = tree.copy(fetched.folder, scratch / "pack"), Record(key=key, files={})
+            folder, record = tree.copy(fetched.folder, scratch / "pack"), CacheRecord(key=key, files={})
             if system == "none":
                 record.kernels = build.inspect_shipped(folder, archs_of(pack), toolkit.find(), record.warnings)
                 if not pack.build and any(name.endswith(".cu") for name in fetched.record.files):

@@ -27,7 +27,7 @@ _STATS = {
 }
 
 
-class Handler(BaseHTTPRequestHandler):
+class RehearsalHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: "RehearsalHost"
@@ -114,7 +114,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class RehearsalHost(ThreadingHTTPServer):
-    def __init__(self, folder: Path, handler: type[Handler] = Handler) -> None:
+    def __init__(self, folder: Path, handler: type[RehearsalHandler] = RehearsalHandler) -> None:
         super().__init__(("127.0.0.1", 0), handler)
         self.folder = folder.resolve()
         for type in ("input", "output", "temp"):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from screentest.archive.archiver import Archiver, Outcome
+from screentest.archive.archiver import Archiver, ArchiveTally
 from screentest.archive.immich import Immich, retried
 from screentest.archive.server import Server
 from screentest.errors import BadInput, ScreentestError, ServiceFailed
@@ -42,7 +42,7 @@ def archive(
 ) -> Results:
     store, name, server = preflight.store, results.name, preflight.immich
     assert server
-    outcome = Outcome()
+    outcome = ArchiveTally()
     with store.lock(f"the archive of {name}"):
         try:
             if not (items := items_of(results, store, outcome)):

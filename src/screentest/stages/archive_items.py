@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from screentest.archive.album import AlbumWanted
-from screentest.archive.archiver import Outcome
+from screentest.archive.archiver import ArchiveTally
 from screentest.archive.items import COVER, Item, storable
 from screentest.errors import BadInput
 from screentest.experiment.graph import digest
@@ -41,7 +41,7 @@ def _item(results: Results, render: RenderResult, path: Path, kind: str, block: 
     return Item(path, name or path.name, facts, date, block)
 
 
-def _originals(results: Results, store: Store, outcome: Outcome) -> Iterator[Item]:
+def _originals(results: Results, store: Store, outcome: ArchiveTally) -> Iterator[Item]:
     for render in (*(render for render in results.renders if render.clip), *superseded(results, store)):
         assert render.record
         for file, name in render.originals:
@@ -54,7 +54,7 @@ def _originals(results: Results, store: Store, outcome: Outcome) -> Iterator[Ite
                 outcome.problems.append(f"{path} is gone, or is no longer what was rendered, so it is not archived.")
 
 
-def _decodable(items: list[Item], results: Results, outcome: Outcome) -> Iterator[Item]:
+def _decodable(items: list[Item], results: Results, outcome: ArchiveTally) -> Iterator[Item]:
     """Immich takes any bytes that are named like a video, and an archived file is never replaced."""
     for item in items:
         try:
@@ -90,7 +90,7 @@ def _cover(results: Results, shown: list[Item]) -> Item:
     return Item(path, name, {"experiment": results.name, "kind": "summary"}, shown[0].date, COVER)
 
 
-def items_of(results: Results, store: Store, outcome: Outcome) -> list[Item]:
+def items_of(results: Results, store: Store, outcome: ArchiveTally) -> list[Item]:
     """The irreplaceable first. What has to be left out is told in `outcome`."""
     items = list(_originals(results, store, outcome))
     if shown := list(_decodable(_shown(results), results, outcome)):

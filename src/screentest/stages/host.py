@@ -17,9 +17,9 @@ from filelock import FileLock, Timeout
 from screentest.errors import BadInput, ScreentestError, ServiceFailed
 from screentest.git.repository import without_password
 from screentest.host import gpu, manifest, python, tree
-from screentest.host.cache import Cache, Entry, Key, Record
-from screentest.host.installed import Drift, Installed
-from screentest.host.manifest import OWN, Pack
+from screentest.host.cache import Cache, CacheEntry, CacheKey, CacheRecord
+from screentest.host.installed import Installed, PackDrift
+from screentest.host.manifest import OWN, ListedPack
 from screentest.host.requirements import Requirements, read_lines
 from screentest.host.supply import Supply, archs_of
 from screentest.stages.packaged import packaged
@@ -36,19 +36,20 @@ class PackState:
     commit: str | None
     changed: bool = False
     kernels: list[dict[str, Any]] = field(default_factory=list)
-    drift: list[Drift] = field(default_factory=list)
+    drift: list[PackDrift] = field(default_factory=list)
     set_aside: Path | None = None
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     exit_status: int = 0
 
 
-def _own_entry() -> Entry:
+def _own_entry() -> CacheEntry:
     files = tree.checksums(folder := packaged("comfy_nodes"))
-    return Entry(folder, Record(key=Key(commit=id_of(f"{name} {files[name]}" for name in files)), files=files))
+    key = CacheKey(commit=id_of(f"{name} {files[name]}" for name in files))
+    return CacheEntry(folder, CacheRecord(key=key, files=files))
 
 
-class Host:
+class ComfyFolder:
     def __init__(self, comfyui: Path, state: Path | None, given_python: str | None) -> None:
         self.comfyui = comfyui.absolute()
         self.custom_nodes = self.comfyui / "custom_nodes"
@@ -68,7 +69,7 @@ class Host:
     def _manifest(self) -> manifest.Manifest:
         return manifest.read(self.manifest_path)
 
-    def _listed(self) -> list[Pack]:
+    def _listed(self) -> list[ListedPack]:
         """A manifest that is not there may be a volume that is not mounted, which must not pass for no drift."""
         if not self.manifest_path.exists():
             raise BadInput(f"{self.manifest_path} does not exist. `screentest host add` starts it; --state moves it.")
@@ -94,7 +95,7 @@ class Host:
             lock.release()
 
     @contextmanager
-    def _working_on(self, pack: Pack) -> Iterator[PackState]:
+    def _working_on(self, pack: ListedPack) -> Iterator[PackState]:
         """One pack's failure does not stop the others."""
         state = PackState(pack.name, pack.url, self.custom_nodes / pack.name, pack.commit)
         try:
@@ -104,12 +105,12 @@ class Host:
         except OSError as error:
             state.errors, state.exit_status = [f"{error}."], BadInput.exit_status
 
-    def _refuse_foreign(self, pack: Pack, path: Path) -> None:
+    def _refuse_foreign(self, pack: ListedPack, path: Path) -> None:
         if path.name != pack.name or Installed(path, pack.keep).is_foreign:
             moved = shlex.join(["mv", "-T", str(path), f"{path}.disabled"])
             raise BadInput(f"{path} is not in screentest's care, and is left alone. To replace it: {moved}")
 
-    def _cached(self, pack: Pack) -> Entry | None:
+    def _cached(self, pack: ListedPack) -> CacheEntry | None:
         if pack.url == OWN:
             return _own_entry()
         if not pack.commit:
@@ -117,11 +118,11 @@ class Host:
             raise BadInput(f"the manifest pins it to no commit. Run: {command}")
         return self._supply.cached(pack, pack.commit)
 
-    def _requirements(self, entry: Entry, warnings: list[str]) -> Requirements | None:
+    def _requirements(self, entry: CacheEntry, warnings: list[str]) -> Requirements | None:
         lines = list(read_lines(entry.folder / "requirements.txt", warnings))
         return Requirements(lines, entry, self._python(), self._cache, warnings) if lines else None
 
-    def _stamp(self, pack: Pack, entry: Entry, state: PackState) -> dict[str, Any]:
+    def _stamp(self, pack: ListedPack, entry: CacheEntry, state: PackState) -> dict[str, Any]:
         key, kernels = entry.record.key, entry.record.kernels
         archs = (archs_of(pack) or key.archs) if kernels else []
         state.commit = key.commit
@@ -141,11 +142,11 @@ class Host:
             )
         return {"format": 1, "url": pack.url, "commit": key.commit, "kernels": state.kernels}
 
-    def _install(self, pack: Pack, entry: Entry, state: PackState) -> None:
+    def _install(self, pack: ListedPack, entry: CacheEntry, state: PackState) -> None:
         aside = self.state / "set-aside" / f"{pack.name}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
         changed, staying = Installed(state.path, pack.keep).mend(entry, self._stamp(pack, entry, state), aside)
         state.changed |= changed
-        state.drift = [Drift("extra", name) for name in staying]
+        state.drift = [PackDrift("extra", name) for name in staying]
         if aside.exists():
             state.set_aside = aside
             state.warnings.append(f"files that were edited or added by hand are now in {aside}")
@@ -207,21 +208,21 @@ class Host:
                     self._install(pack, entry, state)
         return states
 
-    def _drift(self, pack: Pack, state: PackState) -> Iterator[Drift]:
+    def _drift(self, pack: ListedPack, state: PackState) -> Iterator[PackDrift]:
         installed, entry = Installed(state.path, pack.keep), self._cached(pack)
         stamp = self._stamp(pack, entry, state) if entry else {}
         if installed.is_foreign:
-            yield Drift("unmanaged", "screentest did not install this folder")
+            yield PackDrift("unmanaged", "screentest did not install this folder")
         elif not state.path.exists():
-            yield Drift("absent", "its folder is gone")
+            yield PackDrift("absent", "its folder is gone")
         elif (commit := installed.stamp.get("commit")) not in (None, state.commit):
-            yield Drift("commit", f"{commit} is installed")
+            yield PackDrift("commit", f"{commit} is installed")
         elif entry:
             yield from installed.drift(entry, stamp)
         if not entry:
-            yield Drift("uncached", "the cache has no whole copy for these settings and this machine")
+            yield PackDrift("uncached", "the cache has no whole copy for these settings and this machine")
         elif requirements := self._requirements(entry, state.warnings):
-            yield from (Drift("requirement", unmet) for unmet in requirements.unmet())
+            yield from (PackDrift("requirement", unmet) for unmet in requirements.unmet())
 
     def status(self) -> list[PackState]:
         """Writes nothing."""

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from screentest.concourse.doctor import Finding, check_locks, check_pipelines
+from screentest.concourse.doctor import Ailment, check_locks, check_pipelines
 from screentest.concourse.documents import texts
 from screentest.concourse.fly import Fly, open_fly, pipeline_ref
 from screentest.concourse.layout import BASE, BASE_PIPELINE, GROUP, PARENT_JOB, VARS, read_vars
@@ -78,7 +78,7 @@ def _pool(repository: str | None) -> Iterator[Mirror]:
         yield open_lab(Store(Path(folder)), repository).mirror
 
 
-def doctor(target: str | None, repository: str | None) -> list[Finding]:
+def doctor(target: str | None, repository: str | None) -> list[Ailment]:
     fly, top = open_fly(target), Path(Repository(Path()).ask("rev-parse", "--show-toplevel") or "")
     _, secrets = read_vars(top if (top / VARS).exists() else packaged(""))
     with _pool(repository) as mirror:

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory, gettempdir
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from screentest.archive.server import Server, parse_server
-from screentest.concourse.protocol import Params, Reply, Request, Source, Version
+from screentest.concourse.protocol import Params, Request, ResourceReply, ResourceSource, Version
 from screentest.errors import BadInput, ScreentestError, ServiceFailed
 from screentest.experiment.graph import digest
 from screentest.git.branches import NOT_ALLOWED, is_allowed
@@ -38,11 +38,11 @@ _patiently = Retrying(
 )
 
 
-def _lab(source: Source, store: Path) -> Lab:
+def _lab(source: ResourceSource, store: Path) -> Lab:
     return Lab(Remote(source.repository, source.private_key or ""), Store(store), source.main_branch)
 
 
-def _watching(source: Source) -> Lab:
+def _watching(source: ResourceSource) -> Lab:
     """Concourse keeps a check's container, and with it what was fetched."""
     return _lab(
         source, Path(gettempdir(), f"screentest-{digest([source.kind, source.repository, source.branch])[:16]}")
@@ -50,12 +50,12 @@ def _watching(source: Source) -> Lab:
 
 
 @contextmanager
-def _passing(source: Source) -> Iterator[Lab]:
+def _passing(source: ResourceSource) -> Iterator[Lab]:
     with TemporaryDirectory() as folder:
         yield _lab(source, Path(folder))
 
 
-def _experiment_branches(source: Source, survey: Survey) -> list[str]:
+def _experiment_branches(source: ResourceSource, survey: Survey) -> list[str]:
     """Any failure raises: an empty list would archive every instance."""
     try:
         pattern = re.compile(source.pattern)
@@ -67,7 +67,7 @@ def _experiment_branches(source: Source, survey: Survey) -> list[str]:
     return list(filter(is_allowed, names))
 
 
-def _immich(source: Source) -> Server:
+def _immich(source: ResourceSource) -> Server:
     return parse_server(source.url, source.api_key, source.public_url)
 
 
@@ -91,7 +91,7 @@ def check(request: Request) -> list[Version]:
     return [{"results": digest(news)[:16]}] if news else []
 
 
-def get(request: Request, folder: Path) -> Reply:
+def get(request: Request, folder: Path) -> ResourceReply:
     """Results are not fetched here: Concourse caches a get, and each stage needs the newest."""
     if not request.version:
         raise BadInput("version: a get needs one.")
@@ -100,11 +100,11 @@ def get(request: Request, folder: Path) -> Reply:
         write_text(folder / "name", request.version.get("lock", ""))
         write_text(folder / "metadata", request.version.get("host", ""))
     if request.source.kind != "branches":
-        return Reply(request.version)
+        return ResourceReply(request.version)
     with _passing(request.source) as lab:
         names = _experiment_branches(request.source, lab.survey(_TREES_ONLY))
     write_text(folder / "branches.json", json.dumps(names, ensure_ascii=False))
-    return Reply(request.version, {"branches": " ".join(names)})
+    return ResourceReply(request.version, {"branches": " ".join(names)})
 
 
 def _publish(lab: Lab) -> list[str]:
@@ -115,7 +115,7 @@ def _publish(lab: Lab) -> list[str]:
     return ResultsBranch(lab.mirror, lab.store).push()
 
 
-def _put_results(source: Source, params: Params, folder: Path) -> Reply:
+def _put_results(source: ResourceSource, params: Params, folder: Path) -> ResourceReply:
     with _passing(source) as lab:
         if params.store and (folder / params.store).is_dir():
             lab = _lab(source, folder / params.store)
@@ -125,23 +125,25 @@ def _put_results(source: Source, params: Params, folder: Path) -> Reply:
         else:
             raise BadInput("params: give `store`, an input of this put; or `branch` and `stopped`.")
         changed, heads = _patiently(_publish, lab), _patiently(lab.mirror.heads)
-        return Reply({"commit": heads.get(RESULTS_BRANCH, "none")}, {"files": str(len(changed))})
+        return ResourceReply({"commit": heads.get(RESULTS_BRANCH, "none")}, {"files": str(len(changed))})
 
 
-def _put_gpus(source: Source, params: Params) -> Reply:
+def _put_gpus(source: ResourceSource, params: Params) -> ResourceReply:
     if not (build_url := os.environ.get("BUILD_URL")):
         raise BadInput("BUILD_URL is not set, and a lock is held in its name. Concourse sets it from 8.0 on.")
     if bool(params.acquire) == params.release:
         raise BadInput("params: give `acquire`, a list of locks of which any would do; or `release: true`.")
     with _passing(source) as lab:
         if params.release:
-            return Reply({"released": " ".join(_patiently(release, lab.mirror, build_url)), "at": now().isoformat()})
+            return ResourceReply(
+                {"released": " ".join(_patiently(release, lab.mirror, build_url)), "at": now().isoformat()}
+            )
         lock = claim(lab.mirror, params.acquire, build_url)
     log.info("Holding %s, at %s", lock.name, lock.url)
-    return Reply({"lock": lock.name, "host": lock.url, "at": now().isoformat()})
+    return ResourceReply({"lock": lock.name, "host": lock.url, "at": now().isoformat()})
 
 
-def _preflight(source: Source, lab: Lab, branch: str) -> Reply:
+def _preflight(source: ResourceSource, lab: Lab, branch: str) -> ResourceReply:
     from screentest.archive.immich import DOWNLOAD_PERMISSION, PERMISSIONS, Immich
 
     try:
@@ -153,10 +155,10 @@ def _preflight(source: Source, lab: Lab, branch: str) -> Reply:
         raise
     lab.mirror.check_push(RESULTS_BRANCH)
     log.info("Immich at %s and the results branch are ready.", server.url)
-    return Reply({"preflight": now().isoformat()}, {"immich": server.web_url})
+    return ResourceReply({"preflight": now().isoformat()}, {"immich": server.web_url})
 
 
-def _archive(source: Source, lab: Lab, branch: str) -> Reply:
+def _archive(source: ResourceSource, lab: Lab, branch: str) -> ResourceReply:
     from screentest.stages.branch import Branch
 
     if source.comfyui_header:
@@ -167,10 +169,10 @@ def _archive(source: Source, lab: Lab, branch: str) -> Reply:
         _patiently(_publish, lab)
     if problems := [problem for results in reports for problem in results.archive_problems]:
         raise ServiceFailed(*problems)
-    return Reply({"archived": now().isoformat()}, {r.name: r.archive.album_url or "" for r in reports})
+    return ResourceReply({"archived": now().isoformat()}, {r.name: r.archive.album_url or "" for r in reports})
 
 
-def put(request: Request, folder: Path) -> Reply:
+def put(request: Request, folder: Path) -> ResourceReply:
     source, params = request.source, request.params or Params()
     if source.kind == "results":
         return _put_results(source, params, folder)
