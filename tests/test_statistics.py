@@ -1,12 +1,12 @@
 import math
+from itertools import product
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest, quantile_test
 
 from benchmarks.verdicts import NOISES, power, wrong_shares
-from screentest.verdict.statistics import fewest_seeds, interval, judge, region_of
+from screentest.verdict.statistics import _chance_of_at_most, fewest_seeds, interval, judge, region_of
 
 HIGHER, NO_WORSE, EQUIVALENT = (region_of(claim, 1, "higher") for claim in ("higher", "no_worse", "equivalent"))
 differences = st.lists(st.integers(-3, 3).map(float), min_size=1, max_size=30)
@@ -22,12 +22,29 @@ def test_eight_seeds_find_five_pops_against_one():
     assert power(8, 1000) >= 0.8
 
 
-@given(differences, st.integers(1, 8))
-def test_it_agrees_with_scipys_sign_test(values, among):
-    p = binomtest(sum(value > 0 for value in values), len(values), alternative="greater").pvalue
-    assert (judge(values, HIGHER, comparisons=among).verdict == "supported") == (p <= 0.05 / among)
-    if len(values) >= 5:
-        assert interval(values) == tuple(quantile_test(values).confidence_interval(0.9))
+@pytest.mark.parametrize("among", [1, 2, 7])
+def test_verdicts_and_intervals_agree_with_counting_every_outcome(among):
+    for n in range(1, 14):
+        outcomes = [sum(signs) for signs in product((0, 1), repeat=n)]
+        rare = [k for k in range(n + 1) if sum(each <= k for each in outcomes) / 2**n <= 0.05 / among]
+        for k in range(n + 1):
+            assert (judge([-1] * k + [1] * (n - k), HIGHER, comparisons=among).verdict == "supported") == (k in rare)
+        expected = (rare[-1], n - 1 - rare[-1]) if rare else (-math.inf, math.inf)
+        assert interval(range(n), alpha=0.05 / among) == expected
+
+
+@given(st.integers(0, 10), st.integers(1, 8), st.floats(0, 1))
+def test_the_chance_of_few_dissenters_agrees_with_counting_every_outcome(most, n, dissent):
+    outcomes = (signs for signs in product((False, True), repeat=n) if sum(signs) <= most)
+    chance = sum(math.prod(dissent if sign else 1 - dissent for sign in signs) for signs in outcomes)
+    assert _chance_of_at_most(most, n, dissent) == pytest.approx(chance)
+
+
+def test_the_interval_holds_for_more_seeds_than_a_float_can_count_outcomes_of():
+    low, high = interval(range(1100))
+    ways = [math.comb(1100, k) for k in range(low + 2)]
+    assert 20 * sum(ways[:-1]) <= 2**1100 < 20 * sum(ways)
+    assert low + high == 1099
 
 
 @given(differences, st.lists(st.floats(-9, 9), max_size=3), st.sampled_from([HIGHER, NO_WORSE, EQUIVALENT]))

@@ -5,10 +5,10 @@ pop counts lack.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import count
+from itertools import accumulate, islice
 from statistics import fmean, median
 from typing import Literal
 
@@ -49,14 +49,21 @@ def fewest_seeds(comparisons: int) -> int:
     return math.ceil(math.log2(comparisons / ALPHA))
 
 
+def _ways(n: int) -> Iterator[int]:
+    """Yield math.comb(n, k) for each k from 0. Taking each from the last stays quick for thousands of seeds."""
+    return accumulate(range(n), lambda ways, k: ways * (n - k) // (k + 1), initial=1)
+
+
+def _chance_of_at_most(dissenters: int, n: int, dissent: float) -> float:
+    terms = (ways * dissent**k * (1 - dissent) ** (n - k) for k, ways in enumerate(_ways(n)))
+    return sum(islice(terms, dissenters + 1))
+
+
 @cache
 def _dissenters(n: int, alpha: float) -> int:
     """How many of n seeds may disagree with a verdict; -1 if n is too few for any."""
-    if 0.5**n > alpha:
-        return -1
-    from scipy.special import bdtr  # the binomial's distribution, without the slow import of scipy.stats
-
-    return next(k for k in count() if bdtr(k + 1, n, 0.5) > alpha)
+    # The sums are whole numbers, so they stay exact where 0.5**n would underflow.
+    return next(k for k, ways in enumerate(accumulate(_ways(n))) if ways / 2**n > alpha) - 1
 
 
 def interval(values: Sequence[float], missing: int = 0, alpha: float = ALPHA) -> tuple[float, float]:
@@ -69,12 +76,10 @@ def interval(values: Sequence[float], missing: int = 0, alpha: float = ALPHA) ->
 @cache
 def _seeds_for(agreeing: int, seen: int, missing: int, alpha: float) -> int | None:
     """The first total at which a verdict is likely, if seeds go on agreeing about as often as they have."""
-    from scipy.special import bdtr
-
     dissent = (seen - agreeing + 0.25) / (seen + 0.5) if seen else 0
     for n in range(seen + missing + 1, MAX_SEEDS + 1):
         spare = _dissenters(n, alpha) - missing - (seen - agreeing)
-        if spare >= 0 and bdtr(min(spare, n - seen - missing), n - seen - missing, dissent) >= _WANTED_POWER:
+        if spare >= 0 and _chance_of_at_most(spare, n - seen - missing, dissent) >= _WANTED_POWER:
             return n
     return None
 
