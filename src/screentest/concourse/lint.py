@@ -1,103 +1,28 @@
 """Reads a lab's pipelines as Concourse would, and finds what Concourse would find only once a build runs."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from screentest.concourse.documents import MAX_VALUES, YamlMap, read_document
+from screentest.concourse.lab_files import LabFiles
 from screentest.concourse.layout import BASE, TASKS, TEMPLATE, VARS, read_vars
-from screentest.concourse.secrets import baked_secrets
-from screentest.concourse.steps import Steps
-from screentest.concourse.variables import UNKNOWN, interpolate, static
-from screentest.errors import BadInput, Problems
-
-_MOVE_IT = f"Keep it in the credential manager, list its name under `secrets` in {VARS}, and use it as ((name))."
-
-
-def _as_loaded(value: object) -> object:
-    """Concourse reads a var file's whole numbers as floats, and so cannot paste them into a longer text."""
-    if isinstance(value, YamlMap):
-        return YamlMap({key: _as_loaded(item) for key, item in value.items()}, value.place)
-    return float(str(value)) if type(value) is int else value
-
-
-class Lint:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.problems = Problems()
-        self.documents: dict[Path, YamlMap | None] = {}
-        self.values: Mapping[Any, Any] = {}
-        self.secrets: list[str] = []
-        self._checked: set[tuple[Path, frozenset[Any]]] = set()
-        self._steps = 0
-
-    def run(self) -> None:
-        with self.problems.gather():
-            self.documents[self.folder / VARS], self.secrets = read_vars(self.folder)
-        if not self.documents and not (self.folder / BASE).exists():
-            return  # not a lab, which has been said
-        # Without the vars, each use of one would be a problem of its own.
-        can_follow = bool(self.documents)
-        for path in (self.folder / BASE, self.folder / TEMPLATE, *sorted((self.folder / TASKS).glob("**/*.y*ml"))):
-            self.refuse_secrets(self.read(path))
-        if can_follow:
-            self.values = self.read_var_file(self.folder / VARS)
-            self.pipeline(self.folder / BASE, self.values)
-            if all(path != self.folder / TEMPLATE for path, _ in self._checked):
-                if not self.problems:
-                    self.problems.append(f"{self.folder / BASE}: no step sets {TEMPLATE}. Add a set_pipeline for it.")
-                self.pipeline(self.folder / TEMPLATE, {**self.values, "branch": UNKNOWN})
-
-    def read(self, path: Path) -> YamlMap | None:
-        if path not in self.documents:
-            self.documents[path] = None
-            with self.problems.gather():
-                if not path.exists():
-                    raise BadInput(f"{path}: no such file. `screentest init` puts it back.")
-                self.documents[path] = read_document(path)
-        return self.documents[path]
-
-    def read_var_file(self, path: Path) -> Mapping[Any, Any]:
-        if (values := self.read(path)) is None:
-            return {}
-        for name, value in values.items():
-            if name in self.secrets:  # even an empty value hides that of the credential manager
-                self.problems.append(
-                    f"{values.at(name)}: {name} is a secret, and a value here is baked into every pipeline. "
-                    "Remove this line, and keep the value in the credential manager."
-                )
-            elif isinstance(value, float):
-                self.problems.append(
-                    f"{values.at(name)}: {name} is read as a number, so that 1.10 becomes 1.1. Put it in quotes."
-                )
-        values = values.without(*self.secrets)
-        self.refuse_secrets(values)
-        return {name: _as_loaded(value) for name, value in values.items()}
-
-    def refuse_secrets(self, node: object) -> None:
-        self.problems += [f"{place}: {what} is a baked-in secret. {_MOVE_IT}" for place, what in baked_secrets(node)]
-
-    def pipeline(self, path: Path, given: Mapping[Any, Any]) -> None:
-        if (path, frozenset(given)) not in self._checked and (config := self.read(path)) is not None:
-            self._checked.add((path, frozenset(given)))  # a pipeline may set itself
-            config = interpolate(config, static(given), self.problems)
-            self.refuse_secrets(config)
-            Steps(self, path, config).check()
-
-    def is_main(self, uri: object, branch: object) -> bool:
-        """Whether a git resource fetches the files that are being checked."""
-        named = {"repository": uri, "main_branch": branch}
-        return all(value in (self.values.get(name), f"(({name}))") for name, value in named.items())
-
-    def count_step(self) -> None:
-        self._steps += 1
-        if self._steps > MAX_VALUES // 10:
-            raise BadInput(f"{self.folder}: the pipelines hold over {MAX_VALUES // 10:,} steps. Nest fewer `across`.")
+from screentest.concourse.steps import follow_pipeline
+from screentest.concourse.variables import UNKNOWN
 
 
 def lint(folder: Path) -> list[Path]:
-    """The files that were read. Raises with every problem in them."""
-    found = Lint(folder)
-    found.run()
-    found.problems.raise_if_any()
-    return list(found.documents)
+    """Return the files that were read, or raise with every problem in them."""
+    lab = LabFiles(folder)
+    with lab.problems.gather():
+        lab.documents[folder / VARS], lab.secrets = read_vars(folder)
+    has_vars = bool(lab.documents)
+    if has_vars or (folder / BASE).exists():  # Otherwise this is not a lab, which has been said.
+        for path in (folder / BASE, folder / TEMPLATE, *sorted((folder / TASKS).glob("**/*.y*ml"))):
+            lab.refuse_secrets(lab.read(path))
+    if has_vars:  # Without the vars, each use of one would be a problem of its own.
+        lab.values = lab.read_var_file(folder / VARS)
+        follow_pipeline(lab, folder / BASE, lab.values)
+        if all(path != folder / TEMPLATE for path, _ in lab.followed):
+            if not lab.problems:
+                lab.problems.append(f"{folder / BASE}: no step sets {TEMPLATE}. Add a set_pipeline for it.")
+            follow_pipeline(lab, folder / TEMPLATE, {**lab.values, "branch": UNKNOWN})
+    lab.problems.raise_if_any()
+    return list(lab.documents)

@@ -1,19 +1,17 @@
 """Follows a pipeline's steps in the order they run, with the artifacts and local vars that each would have."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from screentest.concourse.documents import Text, YamlMap, texts
+from screentest.concourse.lab_files import LabFiles
 from screentest.concourse.layout import TEMPLATE, VARS
 from screentest.concourse.secrets import sounds_secret
 from screentest.concourse.variables import LOCAL, SECRET, UNKNOWN, Var, interpolate, is_known, static
 from screentest.errors import BadInput
 from screentest.experiment.front_matter import suggestion
-
-if TYPE_CHECKING:
-    from screentest.concourse.lint import Lint
 
 Shape = TypeVar("Shape")
 Contents = Literal["main", "branch list", "unknown"]
@@ -45,9 +43,9 @@ class Scope:
 
 
 class Steps:
-    def __init__(self, lint: "Lint", path: Path, config: YamlMap) -> None:
+    def __init__(self, lab: LabFiles, path: Path, config: YamlMap) -> None:
         """`config` has its static vars pasted in."""
-        self.lint, self.path, self.config = lint, path, config
+        self.lab, self.path, self.config = lab, path, config
         self.resources, self.var_sources = self._by_name("resources"), self._by_name("var_sources")
         self.job = ""
 
@@ -66,7 +64,7 @@ class Steps:
             self._hooks(job, scope)
 
     def _say(self, place: str, problem: str) -> None:
-        self.lint.problems.append(f"{place}: {problem}.")
+        self.lab.problems.append(f"{place}: {problem}.")
 
     def _get(self, table: YamlMap, key: str, shape: type[Shape]) -> Shape | None:
         if isinstance(value := table.get(key), shape):
@@ -96,11 +94,11 @@ class Steps:
         def look_up(var: Var) -> object:
             if var.source == LOCAL and var.path in scope.local_vars:
                 return scope.local_vars[var.path]
-            if var.source in self.var_sources or (not var.source and var.path in self.lint.secrets):
+            if var.source in self.var_sources or (not var.source and var.path in self.lab.secrets):
                 return SECRET
             raise BadInput(self._advice(var, scope, in_task_file))
 
-        return interpolate(node, look_up, self.lint.problems)
+        return interpolate(node, look_up, self.lab.problems)
 
     def _advice(self, var: Var, scope: Scope, in_task_file: bool) -> str:
         if var.source == LOCAL:
@@ -110,13 +108,13 @@ class Steps:
             return f"names the source {var.source}, which var_sources lacks. Add it there"
         if var.path in scope.local_vars:
             return f"is supplied by nothing. Write ((.:{var.path})) for the local var"
-        if var.path in self.lint.values:
+        if var.path in self.lab.values:
             if in_task_file:
                 return f"is supplied by nothing: {VARS} never reaches a task file. Pass it in the step's params or vars"
             return f"is supplied by nothing here. Name {VARS} in set_pipeline's var_files, and use no var inside it"
         fix = f"Give it a value in {VARS}" + " and pass it in the step's vars" * in_task_file
         return (
-            f"is supplied by nothing.{suggestion(var.path, map(str, [*self.lint.values, *self.lint.secrets]))} "
+            f"is supplied by nothing.{suggestion(var.path, map(str, [*self.lab.values, *self.lab.secrets]))} "
             f"{fix} or, if the credential manager holds it, list it under `secrets` in that file"
         )
 
@@ -135,7 +133,7 @@ class Steps:
         if not file or not (rest or not is_known(file)):
             self._say(file.place if file else step.place, "this step needs a file, named as ARTIFACT/PATH")
         elif self._has(scope, artifact, file.place) and is_known(file):
-            contents, path = scope.artifacts[artifact], self.lint.folder / rest.lstrip("/")
+            contents, path = scope.artifacts[artifact], self.lab.folder / rest.lstrip("/")
             if contents == "main" and ".." not in Path(rest).parts and path.is_file():
                 return path
             if contents == "main" or (contents == "branch list" and rest != "branches.json"):
@@ -158,7 +156,7 @@ class Steps:
                 self._step(body, scope if hook in ("on_success", "ensure") else scope.inner())
 
     def _step(self, step: YamlMap, scope: Scope) -> None:
-        self.lint.count_step()
+        self.lab.count_step()
         core = step.without(*_HOOKS)
         kinds: dict[str, Callable[[YamlMap, Scope], None]] = {  # in the order that Concourse looks for them
             "across": self._across,
@@ -222,7 +220,7 @@ class Steps:
         source = self._table(resource, "source")
         contents: Contents = "unknown"
         if not resource or (
-            resource.get("type") == "git" and self.lint.is_main(source.get("uri"), source.get("branch"))
+            resource.get("type") == "git" and self.lab.is_main(source.get("uri"), source.get("branch"))
         ):
             contents = "main"
         elif resource.get("type") == "screentest" and source.get("kind") == "branches":
@@ -245,10 +243,10 @@ class Steps:
         if "config" in step:
             return self._get(step, "config", YamlMap)
         path = self._locate(self._get(step, "file", Text), step, scope)
-        if (config := self.lint.read(path) if path else None) is None:
+        if (config := self.lab.read(path) if path else None) is None:
             return None
-        config = interpolate(config, static(self._table(step, "vars")), self.lint.problems)
-        self.lint.refuse_secrets(config)
+        config = interpolate(config, static(self._table(step, "vars")), self.lab.problems)
+        self.lab.refuse_secrets(config)
         kept = self._table(config, "params").without(*self._table(step, "params"))  # the step's params win
         self._resolve(kept, scope, in_task_file=True)
         resolved: YamlMap = self._resolve(config.without("params"), scope, in_task_file=True)
@@ -278,7 +276,7 @@ class Steps:
 
     def _set_pipeline(self, step: YamlMap, scope: Scope) -> None:
         place = step.at("set_pipeline")
-        if self.path == self.lint.folder / TEMPLATE:
+        if self.path == self.lab.folder / TEMPLATE:
             self._say(place, "an instance that runs set_pipeline loses its vars and its parent. Remove this step")
             return
         if scope.in_try:
@@ -287,7 +285,7 @@ class Steps:
         for key in ("vars", "instance_vars"):  # the second wins
             for name, value in (passed := self._table(step, key)).items():
                 given[name] = value
-                if name in self.lint.secrets or sounds_secret(name) or any(SECRET in text for text in texts(value)):
+                if name in self.lab.secrets or sounds_secret(name) or any(SECRET in text for text in texts(value)):
                     given[name] = SECRET
                     self._say(
                         passed.at(name),
@@ -296,6 +294,14 @@ class Steps:
                     )
         for file in self._items(step, "var_files", Text):
             if path := self._locate(file, step, scope):
-                given = {**self.lint.read_var_file(path), **given}  # the first file wins
+                given = {**self.lab.read_var_file(path), **given}  # the first file wins
         if path := self._locate(self._get(step, "file", Text), step, scope):
-            self.lint.pipeline(path, given)
+            follow_pipeline(self.lab, path, given)
+
+
+def follow_pipeline(lab: LabFiles, path: Path, given: Mapping[Any, Any]) -> None:
+    if (path, frozenset(given)) not in lab.followed and (config := lab.read(path)) is not None:
+        lab.followed.add((path, frozenset(given)))  # A pipeline may set itself.
+        config = interpolate(config, static(given), lab.problems)
+        lab.refuse_secrets(config)
+        Steps(lab, path, config).check()
