@@ -7,7 +7,9 @@ from urllib.parse import unquote
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
+from PIL import Image, ImageDraw, ImageFont
 
+from screentest.media import text
 from screentest.media.label import Label, Layout, _bar
 from tests.support.clips import read_clip
 from tests.support.commands import ROOT
@@ -102,13 +104,53 @@ def test_report_alone_needs_no_host_and_remakes_nothing(lab, host):
     assert not host.requests
 
 
-@pytest.mark.parametrize("system_fonts", [True, False])
-@pytest.mark.parametrize(
-    "names", [("群像", "猫犬"), ("жук", "щит"), ("مرحب", "سلام"), ("कमल", "जगत"), ("한글", "서울"), ("🎬", "🐈")]
-)
-def test_labels_draw_any_script(names, system_fonts, monkeypatch):
-    if not system_fonts:
-        monkeypatch.setenv("PATH", "")
-    # Two names of one length would come out alike if they were drawn as boxes.
-    first, second = (_bar(Label("trial", name, "baseline", 1), Layout(864, 480 + 22 * system_fonts)) for name in names)
-    assert np.count_nonzero(first != second) > 100
+LAYOUT = Layout(864, 550)  # Its text starts on a whole pixel, so drawings can be compared exactly.
+
+
+def ink(picture):
+    bright = picture.convert("L").point(lambda value: 255 if value > 128 else 0)
+    return np.asarray(bright.crop(bright.getbbox())).tolist()
+
+
+def ink_in_font(words, font):
+    picture = Image.new("RGB", (400, 100), "#111111")
+    ImageDraw.Draw(picture).text((40, 20), words, "#e8e8e8", font)
+    return ink(picture)
+
+
+def ink_in_label(name):
+    return ink(Image.fromarray(_bar(Label("", name, "", None), LAYOUT)))
+
+
+@pytest.fixture
+def no_fonts(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    text._typeset.cache_clear()
+    yield
+    text._typeset.cache_clear()
+
+
+@pytest.mark.parametrize("system", ["has no fontconfig", "has no font", "lacks the script", "has the script"])
+@pytest.mark.parametrize("name", ["群像", "жук", "مرحب", "कमल", "한글", "take 群"])
+def test_labels_draw_any_script(name, system, no_fonts, tmp_path, monkeypatch):
+    font, matched = ImageFont.truetype(text._UNIFONT, LAYOUT.text_size), tmp_path / "matched.otf"
+    if system != "has no fontconfig":
+        (tmp_path / "fc-match").write_text(f"#!/bin/sh\nprintf %s '{matched}'\n")
+        (tmp_path / "fc-match").chmod(0o755)
+    if system == "lacks the script":
+        matched.write_bytes(ImageFont.load_default().font_bytes)
+    if system == "has the script":  # The bundled font is taken away, so only the system's can draw the name.
+        matched.symlink_to(text._UNIFONT)
+        monkeypatch.setattr(text, "_UNIFONT", tmp_path / "absent.otf")
+    assert ink_in_label(name) == ink_in_font(name, font)
+    assert ink_in_font(name[-1], font) != ink_in_font("\U0010ffff", font), "the bundled font draws a box"
+
+
+def test_labels_spell_out_a_character_that_no_font_has(no_fonts):
+    assert ink_in_label("a🎬") == ink_in_font("a[U+1F3AC]", ImageFont.truetype(text._UNIFONT, LAYOUT.text_size))
+
+
+@pytest.mark.parametrize("letter", "群жمक한")
+def test_labels_draw_no_box_with_the_fonts_that_are_really_installed(letter):
+    _, font = text._typeset(letter, LAYOUT.text_size)
+    assert ink_in_label(letter) == ink_in_font(letter, font) != ink_in_font("\U0010ffff", font)
