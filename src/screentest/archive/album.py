@@ -19,7 +19,7 @@ def _is_owned(album: models.Album, user: str) -> bool:
 
 
 def find_album(immich: Immich, name: str, recorded_id: str | None, user: str) -> tuple[models.Album, int]:
-    """The recorded album under any name, else the oldest of this name; and how many others bear the name."""
+    """Return the recorded album under any name, or else the oldest of this name, and how many others bear the name."""
 
     def attempt() -> tuple[models.Album, int]:
         def namesakes(albums: list[models.Album]) -> list[models.Album]:
@@ -38,7 +38,7 @@ def find_album(immich: Immich, name: str, recorded_id: str | None, user: str) ->
 
 
 def fill_album(immich: Immich, album: str, names: Mapping[str, str]) -> dict[str, str]:
-    """Adds the assets, given with their names. Returns the reason for each id that is not in the album after."""
+    """Add the assets, given with their names. Return the reason for each id that is not in the album afterwards."""
     missing = names.keys() - immich.members(album)
     if not missing:
         return {}
@@ -51,7 +51,7 @@ def fill_album(immich: Immich, album: str, names: Mapping[str, str]) -> dict[str
 
 
 def describe_album(immich: Immich, album: models.Album, description: str, cover: str | None) -> Iterator[str]:
-    """Writes only what differs, and yields what then fails to read back."""
+    """Write only what differs, and yield what then fails to read back."""
 
     def differences(found: models.Album) -> dict[str, str]:
         wanted = {"description": description, "albumThumbnailAssetId": cover, "order": "asc"}

@@ -70,7 +70,7 @@ class Archiver:
         return max([date, *(file.date + _BLOCK for file in shown if file.block != COVER)])
 
     def _bring_in(self, items: Sequence[Item], restore: bool) -> list[Item]:
-        """The items that are in Immich afterwards, and not in its trash."""
+        """Return the items that are in Immich afterwards, and not in its trash."""
         sha1s = {item: _sha1(item) for item in items}
         earlier = {item: self._files[item.name].sha1 for item in items if item.name in self._files}
         known = self._immich.known({*sha1s.values(), *earlier.values()})
@@ -102,7 +102,7 @@ class Archiver:
         return [item for item in items if self._files[item.name].asset_id and item.name not in self._outcome.trashed]
 
     def _upload(self, item: Item) -> bool:
-        """Whether others are still worth trying."""
+        """Upload the item, and return whether others are still worth trying."""
         file, size = self._files[item.name], item.path.stat().st_size
         if size < self._too_large:
             log.info("Uploading %s", item.name)
@@ -123,7 +123,8 @@ class Archiver:
                     return refusal.status == 400 and "quota" not in str(refusal).lower()
                 self._too_large = size
             else:
-                self._outcome.uploaded += not is_twin
+                if not is_twin:
+                    self._outcome.uploaded += 1
                 self._record(item, asset_id=asset_id)
                 return True
         self._outcome.problems.append(
@@ -133,7 +134,7 @@ class Archiver:
         return True
 
     def _lacks(self, item: Item, asset: models.Asset) -> str | None:
-        """What has yet to arrive from the sidecar, which Immich reads in a job of its own."""
+        """Name what has yet to arrive from the sidecar, which Immich reads in a job of its own."""
         exif = asset.exif_info or models.Exif()
         if exif.description == item.description:
             return None if item.tags <= {tag.value for tag in asset.tags or []} else "tags"

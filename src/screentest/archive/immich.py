@@ -41,7 +41,7 @@ _PREFLIGHT_TIMEOUT, _TIMEOUT = httpx.Timeout(5), httpx.Timeout(120, connect=10)
 
 
 def retried(action: Callable[[], T]) -> T:
-    """For what is safe to repeat: five tries over seven seconds."""
+    """Try five times over seven seconds. The action must be safe to repeat."""
     retrying = Retrying(
         retry=retry_if_exception_type(Outage), stop=stop_after_attempt(5), wait=wait_exponential(0.5), reraise=True
     )
@@ -49,7 +49,7 @@ def retried(action: Callable[[], T]) -> T:
 
 
 def _batches(items: Iterable[str]) -> Iterator[list[str]]:
-    """Never an empty one, which Immich answers with 500."""
+    """No batch is empty, since Immich answers that with 500."""
     rest = iter(items)
     while batch := list(islice(rest, _BATCH)):
         yield batch
@@ -68,7 +68,7 @@ def _is_gone(reply: httpx.Response) -> bool:
 
 
 class _SavingTransport(Transport):
-    """Streams a reply to the request's `save_to`. It does so within `request`, so a cut body is an outage too."""
+    """This streams a reply to the request's `save_to` within `request`, so that a cut body is an outage too."""
 
     def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
         path: Path | None = request.extensions.get("save_to")
@@ -89,7 +89,7 @@ class _SavingTransport(Transport):
 
 class Immich:
     def __init__(self, server: Server, restore: bool = False, *, permissions: Collection[str] = PERMISSIONS) -> None:
-        """Runs the preflight: BadInput for what is set wrong, and Outage for a server that is down."""
+        """Run the preflight, which raises BadInput for what is set wrong and Outage for a server that is down."""
         self.server = server
         try:
             self._http = _SavingTransport(server)
@@ -99,7 +99,7 @@ class Immich:
         self._http.timeout = _PREFLIGHT_TIMEOUT
         self._major = self._check_version()
         self._http.headers["x-api-key"] = server.key  # only now that it is known to be Immich
-        self._check_key([*permissions, *[RESTORE_PERMISSION] * restore])
+        self._check_key([*permissions, RESTORE_PERMISSION] if restore else [*permissions])
         self._http.timeout = _TIMEOUT
 
     def _once(self, call: Callable[..., T | None], *path: str, **options: object) -> T:
@@ -136,13 +136,13 @@ class Immich:
             raise BadInput(f"IMMICH_API_KEY lacks these permissions: {', '.join(missing)}. Add them in Immich.")
 
     def known(self, checksums: Collection[str]) -> dict[str, models.Check]:
-        """The assets that Immich holds already, in the trash too, by SHA-1."""
+        """Return by SHA-1 the assets that Immich holds already, even in the trash."""
         bodies = (models.Checksums([models.Checksum(sha1, sha1) for sha1 in batch]) for batch in _batches(checksums))
         checks = (check for body in bodies for check in self._call(check_uploads.sync, body=body).results)
         return {check.id: check for check in checks if check.asset_id}
 
     def upload(self, path: Path, name: str, date: datetime, sidecar: bytes) -> str:
-        """Streams the file. Safe to repeat: the same bytes give the same asset."""
+        """Stream the file. It is safe to repeat, since the same bytes give the same asset."""
 
         def send() -> str:
             with path.open("rb") as file:
@@ -155,7 +155,7 @@ class Immich:
         return retried(send)
 
     def download(self, asset_id: str, path: Path) -> bool:
-        """Streams the original, from the trash too. False if Immich has it no more. Only True means a whole file."""
+        """Stream the original, even from the trash. Return True for a whole file, and False if Immich lacks it."""
         url = f"/assets/{quote(asset_id, safe='')}/original"  # not generated, as that would hold the file in memory
         try:
             retried(lambda: self._http.get(url, extensions={"save_to": path}))
@@ -179,7 +179,7 @@ class Immich:
         return self._call(list_albums.sync)
 
     def create_album(self, name: str) -> models.Album:
-        """Not retried: after a lost reply the album may exist, and names are not unique."""
+        """This is not retried: after a lost reply the album may exist, and names are not unique."""
         return self._once(create_album.sync, body=models.AlbumFields(album_name=name))
 
     def update_album(self, id: str, fields: models.AlbumFields) -> None:

@@ -25,7 +25,7 @@ _SIDECAR = """\
 
 
 def storable(text: str) -> str:
-    """Without the characters that XML and PostgreSQL cannot hold."""
+    """Replace the characters that XML and PostgreSQL cannot hold."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", text).strip()
 
 
@@ -33,7 +33,7 @@ def storable(text: str) -> str:
 class Item:
     path: Path
     name: str
-    """Unique within the experiment, and never used for other contents."""
+    """It is unique within the experiment, and never used for other contents."""
     facts: Mapping[str, object]
     date: datetime
     block: str | None = None

@@ -10,9 +10,9 @@ from screentest.errors import BadInput
 @dataclass(frozen=True)
 class Server:
     url: str
-    """The root, without /api."""
+    """This is the root, without /api."""
     web_url: str
-    """The root for links that people open."""
+    """Links that people open start with this."""
     key: str = field(repr=False)
 
 

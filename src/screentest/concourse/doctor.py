@@ -57,8 +57,9 @@ def check_pipelines(fly: Fly, secrets: Collection[str]) -> Iterator[Ailment]:
     if not (parent := next((job for job in jobs if job["name"] == PARENT_JOB), {})):
         yield Ailment("no_base", BASE_PIPELINE, f"is not set, or lacks the job {PARENT_JOB}.", [set_base])
     elif pipelines[BASE_PIPELINE]["paused"] or parent.get("paused"):
-        mend = [fly.command("unpause-pipeline", "-p", BASE_PIPELINE)] * pipelines[BASE_PIPELINE]["paused"]
-        mend += [fly.command("unpause-job", "-j", f"{BASE_PIPELINE}/{PARENT_JOB}")] * parent.get("paused", False)
+        mend = [fly.command("unpause-pipeline", "-p", BASE_PIPELINE)] if pipelines[BASE_PIPELINE]["paused"] else []
+        if parent.get("paused"):
+            mend.append(fly.command("unpause-job", "-j", f"{BASE_PIPELINE}/{PARENT_JOB}"))
         yield Ailment("paused", BASE_PIPELINE, "is paused, so that a new branch gets no instance.", mend)
 
     def config_of(ref: str) -> YamlMap | None:
@@ -91,7 +92,7 @@ def check_pipelines(fly: Fly, secrets: Collection[str]) -> Iterator[Ailment]:
 
 
 def _claiming_build(fly: Fly, lock: Lock) -> tuple[str, str] | None:
-    """Its name and status, by the URL that the claim names."""
+    """Return the name and status of the build whose URL the claim names."""
     if not (match := _BUILD_URL.search(lock.claim_message)):
         return None
     team, pipeline, job, number = map(unquote, match.groups()[:4])

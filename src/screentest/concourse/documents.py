@@ -36,7 +36,7 @@ class YamlMap(dict[Any, Any]):
 
 
 def tables(node: object) -> Iterator[YamlMap]:
-    """Every mapping in `node`, at any depth."""
+    """Yield every mapping in `node`, at any depth."""
     if isinstance(node, YamlMap):
         yield node
     for child in node.values() if isinstance(node, YamlMap) else node if isinstance(node, list) else ():
@@ -44,7 +44,7 @@ def tables(node: object) -> Iterator[YamlMap]:
 
 
 def texts(node: object) -> Iterator[Text]:
-    """Every text in `node`, keys included."""
+    """Yield every text in `node`, keys included."""
     if isinstance(node, Text):
         yield node
     for child in (*node, *node.values()) if isinstance(node, YamlMap) else node if isinstance(node, list) else ():
@@ -95,7 +95,7 @@ def _check_expanded(root: yaml.Node, loader: _Loader) -> None:
 
 
 def parse_document(text: str, name: str) -> YamlMap:
-    """The first document, which is all that Concourse reads."""
+    """Parse the first document, which is all that Concourse reads."""
     try:
         loader = _Loader(text)
         loader.name = name

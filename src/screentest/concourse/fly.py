@@ -36,7 +36,7 @@ class Fly:
     target: str
 
     def command(self, *arguments: str) -> str:
-        """For a person to paste into a shell."""
+        """Write out the command for a person to paste into a shell."""
         return shlex.join(["fly", "-t", self.target, *arguments])
 
     def run(self, *arguments: str) -> str:
@@ -69,7 +69,7 @@ class Fly:
             raise ServiceFailed(f"fly {arguments[0]} did not print JSON. Update it: {self.command('sync')}") from None
 
     def watch(self, job: str, build: str) -> int:
-        """Streams the log. 0 if the build succeeded, 1 if it failed, more if it errored or was aborted."""
+        """Stream the log. Return 0 if the build succeeded, 1 if it failed, and more if it errored or was aborted."""
         return subprocess.call(["fly", "-t", self.target, "watch", "-j", job, "-b", build], stdin=subprocess.DEVNULL)
 
 

@@ -59,7 +59,7 @@ class LabFiles:
         self.problems += [f"{place}: {what} is a baked-in secret. {_MOVE_IT}" for place, what in baked_secrets(node)]
 
     def is_main(self, uri: object, branch: object) -> bool:
-        """Whether a git resource fetches the files that are being checked."""
+        """Tell whether a git resource fetches the files that are being checked."""
         named = {"repository": uri, "main_branch": branch}
         return all(value in (self.values.get(name), f"(({name}))") for name, value in named.items())
 

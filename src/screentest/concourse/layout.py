@@ -18,7 +18,7 @@ _FORMAT = 1
 
 
 def read_vars(folder: Path) -> tuple[YamlMap, list[str]]:
-    """The static vars, and the names of those that the credential manager supplies."""
+    """Return the static vars, and the names of those that the credential manager supplies."""
     if not (folder / VARS).exists():
         raise BadInput(f"{folder / VARS}: no such file. Name the lab's repository, or run `screentest init` there.")
     values = read_document(folder / VARS)

@@ -33,7 +33,7 @@ def _url_secrets(text: str) -> list[str]:
 
 
 def baked_secrets(node: object) -> Iterator[tuple[str, str]]:
-    """The place of each, and what it is."""
+    """Yield the place of each secret, and what kind it is."""
     named = set()
     for table in tables(node):
         for key, value in table.items():

@@ -16,17 +16,8 @@ from screentest.experiment.front_matter import suggestion
 Shape = TypeVar("Shape")
 Contents = Literal["main", "branch list", "unknown"]
 _HOOKS = ("on_success", "on_failure", "on_abort", "on_error", "ensure")  # from the innermost out
-_TASK_KEYS = (
-    "platform",
-    "image_resource",
-    "rootfs_uri",
-    "container_limits",
-    "params",
-    "run",
-    "inputs",
-    "outputs",
-    "caches",
-)
+_CONTAINER_KEYS = ("platform", "image_resource", "rootfs_uri", "container_limits")
+_TASK_KEYS = (*_CONTAINER_KEYS, "params", "run", "inputs", "outputs", "caches")
 _FOLDER_PARAMS = {"screentest": "store", "pool": "release", "git": "repository"}  # of a put, by resource type
 _SHAPES: dict[type, str] = {YamlMap: "keys and values", list: "a list", Text: "text"}
 
@@ -34,7 +25,7 @@ _SHAPES: dict[type, str] = {YamlMap: "keys and values", list: "a list", Text: "t
 @dataclass
 class Scope:
     artifacts: dict[str, Contents] = field(default_factory=dict)
-    """Holds UNKNOWN once a task could not be read, so that its outputs are not missed in turn."""
+    """It holds UNKNOWN once a task could not be read, so that its outputs are not missed in turn."""
     local_vars: dict[str, object] = field(default_factory=dict)
     in_try: bool = False
 
@@ -89,7 +80,7 @@ class Steps:
         return {str(item.get("name")): item for item in self._tables(self.config, key)}
 
     def _resolve(self, node: object, scope: Scope, in_task_file: bool = False) -> Any:
-        """As when a step runs: every var must have a value now."""
+        """Paste in the vars as when a step runs: each must have a value now."""
 
         def look_up(var: Var) -> object:
             if var.source == LOCAL and var.path in scope.local_vars:
@@ -112,7 +103,7 @@ class Steps:
             if in_task_file:
                 return f"is supplied by nothing: {VARS} never reaches a task file. Pass it in the step's params or vars"
             return f"is supplied by nothing here. Name {VARS} in set_pipeline's var_files, and use no var inside it"
-        fix = f"Give it a value in {VARS}" + " and pass it in the step's vars" * in_task_file
+        fix = f"Give it a value in {VARS}" + (" and pass it in the step's vars" if in_task_file else "")
         return (
             f"is supplied by nothing.{suggestion(var.path, map(str, [*self.lab.values, *self.lab.secrets]))} "
             f"{fix} or, if the credential manager holds it, list it under `secrets` in that file"
@@ -128,7 +119,7 @@ class Steps:
         return name in scope.artifacts
 
     def _locate(self, file: Text | None, step: YamlMap, scope: Scope, must_read: bool = True) -> Path | None:
-        """Where ARTIFACT/PATH lies in the lab's repository."""
+        """Find where ARTIFACT/PATH lies in the lab's repository."""
         artifact, _, rest = (file or "").partition("/")
         if not file or not (rest or not is_known(file)):
             self._say(file.place if file else step.place, "this step needs a file, named as ARTIFACT/PATH")

@@ -25,7 +25,7 @@ class Var:
 
 
 def find_vars(text: str) -> Iterator[str]:
-    """What stands between the brackets of each var."""
+    """Yield what stands between the brackets of each var."""
     return (name for name in re.findall(r"\(\(([^()]+)\)\)", text) if all(c.isalpha() or c in _ALLOWED for c in name))
 
 
@@ -49,7 +49,7 @@ def is_known(text: str) -> bool:
 
 
 def static(values: Mapping[Any, Any]) -> Callable[[Var], object]:
-    """Vars given when a pipeline is set. Any other is left in place."""
+    """Look up the vars that are given when a pipeline is set. Any other is left in place."""
     return lambda var: ABSENT if var.source else values.get(var.path, ABSENT)
 
 

@@ -15,7 +15,7 @@ SUFFIX = re.compile(r"(\.(cpython-[^./]+|abi3))?\.so(\.\d+)*$")
 class KernelFile(BaseModel):
     path: str
     architectures: list[str]
-    """Machine code as sm_86, PTX as compute_86."""
+    """Machine code is written as sm_86, and PTX as compute_86."""
 
 
 def version(text: str) -> tuple[int, ...]:
@@ -44,7 +44,7 @@ def codes_in(dump: str) -> list[str]:
 
 
 def functions_in(dump: str) -> dict[str, set[str]]:
-    """The machine code of each. A library's objects need not all be compiled for the same GPUs."""
+    """Map each function to its architectures, since a library's objects need not all be built for the same GPUs."""
     functions: dict[str, set[str]] = {}
     for arch, section in re.findall(r"(?ms)^arch = (sm_\w+)(.*?)(?=^Fatbin |\Z)", dump):
         for name in re.findall(r" Function (\S+):", section):

@@ -20,7 +20,7 @@ def _inside(folder: Path, name: str | Path) -> Path:
 
 
 def system_of(pack: ListedPack, folder: Path) -> str:
-    """How the pack is built: as the manifest says, or as its files suggest."""
+    """Tell how the pack is built: as the manifest says, or as its files suggest."""
     source = _inside(folder, pack.source)
     files = {"cmake": source / "CMakeLists.txt", "torch": source / "setup.py"}
     if pack.build == "none":
@@ -151,7 +151,7 @@ def build(
 
 
 def inspect_shipped(folder: Path, archs: list[str], toolkit: Toolkit | None, warnings: list[str]) -> list[KernelFile]:
-    """For a pack that is not built. Its libraries may be meant for other machines, so these are only warnings."""
+    """Read the libraries of a pack that is not built. They may be meant for other machines, so this only warns."""
     kernels = []
     for name in (name for name in _libraries(folder) if not (folder / name).is_symlink()):
         try:

@@ -25,7 +25,7 @@ class CacheKey(BaseModel):
     cuda: str | None = None
     glibc: str | None = None
     abi: str | None = None
-    """The Python and torch that a torch extension is tied to."""
+    """A torch extension is tied to this Python and torch."""
 
 
 class CacheRecord(BaseModel):
@@ -69,7 +69,7 @@ class Cache:
         shutil.rmtree(self.folder / "scratch", ignore_errors=True)
 
     def entries(self, commit: str) -> list[CacheEntry]:
-        """The preferred first."""
+        """List the commit's entries, with the preferred one first."""
         found = []
         for path in sorted(self.folder.glob(f"packs/{commit}/*/entry.json"), key=lambda p: -p.stat().st_mtime_ns):
             with suppress(ValueError):  # a damaged entry is made again
@@ -81,7 +81,7 @@ class Cache:
         return first_whole(entry for entry in self.entries(key.commit) if entry.record.key == key)
 
     def put(self, folder: Path, record: CacheRecord) -> CacheEntry:
-        """Takes `folder`, which lies in a scratch folder."""
+        """Move `folder`, which must lie in a scratch folder, into the cache."""
         target = self.folder / "packs" / record.key.commit / id_of([record.key.model_dump_json()])
         (staged := folder.with_name("entry")).mkdir()
         folder.rename(staged / "files")

@@ -18,7 +18,7 @@ class Gpu(NamedTuple):
 
 
 def parse_archs(value: object) -> list[str]:
-    """From 86, 8.6, sm_86, or several of them."""
+    """Read 86, 8.6, sm_86, or several of them."""
     text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
     found = [
         re.fullmatch(r"(?:sm_?)?([3-9]|1[0-9])\.?([0-9][af]?)", word) for word in re.split(r"[,; ]+", text.lower())
@@ -61,7 +61,7 @@ def _fit(code: str, arch: str) -> Fit:
 
 
 def fit(codes: Iterable[str], archs: Iterable[str]) -> Fit:
-    """How a library with these codes (sm_80, compute_89) serves the worst served of these GPUs."""
+    """Tell how a library with these codes (sm_80, compute_89) serves the worst served of these GPUs."""
     order: tuple[Fit, ...] = ("none", "compatible", "native")
     return order[min(max((order.index(_fit(code, arch)) for code in codes), default=0) for arch in archs)]
 

@@ -24,7 +24,7 @@ _CODE = re.compile(r"\.(py|pyc|pyd|js|so(\.\d+)*)$")
 @dataclass(frozen=True)
 class PackDrift:
     kind: str
-    """absent, unmanaged, uncached, commit, stamp, edited, missing, extra or requirement."""
+    """It is absent, unmanaged, uncached, commit, stamp, edited, missing, extra or requirement."""
     detail: str
 
 
@@ -64,7 +64,7 @@ class Installed:
         return ".git" in names or any(code)
 
     def _survey(self, entry: CacheEntry) -> tuple[dict[str, str], dict[str, str | None]]:
-        """The ledger, and what is there now. Only our files are read: the rest may be gigabytes of models."""
+        """Return the ledger and what is there now. Only our files are read: the rest may be gigabytes of models."""
         ledger = _read(self.folder / LEDGER)
         names = tree.walk(self.folder)
         known = ledger.keys() | entry.record.files.keys()
@@ -93,9 +93,9 @@ class Installed:
         return found if self.stamp == stamp else [*found, PackDrift("stamp", STAMP)]
 
     def mend(self, entry: CacheEntry, stamp: dict[str, Any], aside: Path) -> tuple[bool, list[str]]:
-        """Whether anything changed, and the extra files that stay. What a person changed is moved to `aside`.
+        """Return whether anything changed, and the extra files that stay. What a person changed moves to `aside`.
 
-        File by file, so that data beside the code never moves. The stamp is away while the folder is in between.
+        It goes file by file, so that data beside the code never moves. The stamp is away until the folder is whole.
         """
         self.folder.mkdir(parents=True, exist_ok=True)
         for path in self.folder.glob(".*.part"):

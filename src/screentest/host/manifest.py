@@ -74,7 +74,7 @@ class ListedPack(BaseModel):
 
     @property
     def recipe(self) -> str:
-        """The settings that decide what a build makes."""
+        """These settings decide what a build makes."""
         return self.model_dump_json(exclude={"url", "commit", "arch", "keep"}, exclude_defaults=True)
 
 

@@ -28,7 +28,7 @@ def answer(*command: str | Path, timeout_s: float = 600) -> subprocess.Completed
 def run(
     what: str, command: Sequence[str | Path], cwd: Path, env: Mapping[str, str] = {}, log: Path | None = None
 ) -> None:
-    """If it fails, the error quotes it. If we are interrupted, its children end too."""
+    """If the program fails, the error quotes it. If we are interrupted, its children end too."""
     with log.open("ab+") if log else TemporaryFile() as output:
         start = output.tell()
         process = subprocess.Popen(

@@ -65,7 +65,7 @@ class Python:
         return [requirement for requirement in found if self.applies(requirement, extras)]
 
     def closure(self, requirements: Iterable[Requirement]) -> tuple[set[str], list[str]]:
-        """The installed packages that these lead to, short of torch, and the requirements that are not met."""
+        """Return the installed packages that these lead to, short of torch, and the requirements that are not met."""
         waiting, seen, names, unmet = list(requirements), set(), set[str](), []
         while waiting:
             requirement = waiting.pop()

@@ -24,7 +24,7 @@ _PIP_SETTINGS = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_INPUT": "1", "PIP
 
 
 def read_lines(path: Path, warnings: list[str], parents: tuple[Path, ...] = ()) -> Iterator[str]:
-    """Without pip's options, since another index is how a pack brings another torch."""
+    """Leave out pip's options, since another index is how a pack brings another torch."""
     if path.resolve() in parents or not (parents or path.exists()):
         return
     for line in read_text(path, MAX_PROSE_BYTES).replace("\\\n", "").split("\n"):
@@ -47,7 +47,7 @@ class Requirements:
         self._entry, self._python, self._cache, self._warnings = entry, python, cache, warnings
         self._named: list[Requirement] = []
         self._addresses: dict[str, Path] = {}
-        """URLs and paths, each with the folder for its wheel."""
+        """Each URL or path has a folder for its wheel."""
         for line in lines:
             requirement = None
             with suppress(InvalidRequirement):
@@ -67,7 +67,7 @@ class Requirements:
                 self._addresses[line] = cache.wheels / id_of([entry.record.key.commit, line])
 
     def _wheels(self) -> dict[Path, Requirement]:
-        """What the addresses turned out to be."""
+        """Map the wheel that each address gave to the requirement that it meets."""
         paths = (path for folder in self._addresses.values() for path in folder.glob("*.whl"))
         return {path: Requirement("==".join(_name_and_version(path.name))) for path in paths}
 
@@ -79,7 +79,7 @@ class Requirements:
         run("pip", [*self._python.pip, *arguments], scratch, _PIP_SETTINGS)
 
     def _pins(self) -> dict[str, str]:
-        """Torch, and the libraries that it must have at one exact version, some by way of cuda-toolkit."""
+        """Pin torch, and the libraries that it must have at one exact version, some by way of cuda-toolkit."""
         names, waiting = {*TORCH}, self._python.requires("torch")
         while waiting:
             name = canonicalize_name((needed := waiting.pop()).name)
@@ -89,7 +89,7 @@ class Requirements:
         return {name: version for name, version in self._python.versions.items() if name in names}
 
     def _install(self, scratch: Path) -> bool:
-        """Whether the kept wheels were enough."""
+        """Install the requirements, and return whether the kept wheels were enough."""
         pins, plan = self._pins(), scratch / "plan.json"
         (scratch / "pins.txt").write_text("".join(f"{name}=={version}\n" for name, version in pins.items()))
         wheels = [path for path, requirement in self._wheels().items() if requirement.name not in TORCH]
@@ -115,7 +115,7 @@ class Requirements:
         return "--no-index" in command
 
     def _keep_wheels(self, scratch: Path) -> None:
-        """Also of what was there already, which the next container may lack."""
+        """Keep a wheel even of what was installed already, since the next container may lack it."""
         names = self._python.closure([*self._named, *self._wheels().values()])[0]
         held = {_name_and_version(path.name) for path in [*self._cache.wheels.glob("*.whl"), *self._wheels()]}
         lacking = ["==".join(pin) for name in sorted(names) if (pin := (name, self._python.versions[name])) not in held]
@@ -132,7 +132,7 @@ class Requirements:
             path.replace(self._cache.wheels / path.name)
 
     def meet(self, is_new: bool) -> bool:
-        """Whether anything was installed."""
+        """Meet the requirements, and return whether anything was installed."""
         if not (unmet := self.unmet()) and not is_new:
             return False
         self._cache.wheels.mkdir(parents=True, exist_ok=True)

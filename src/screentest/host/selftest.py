@@ -13,7 +13,7 @@ from screentest.host.manifest import ListedPack
 from screentest.host.programs import answer
 
 Check = Callable[[], str]
-"""Returns what it found, or raises a ScreentestError."""
+"""A check returns what it found, or raises a ScreentestError."""
 
 # In a process of its own, since a bad library can take the process down.
 _RUN = """
@@ -28,7 +28,7 @@ sys.exit(run().decode() or 0)
 class CheckResult:
     check: str
     passed: bool | None
-    """None where an earlier failure kept it from running."""
+    """It is None where an earlier failure kept the check from running."""
     detail: str
 
 
@@ -47,10 +47,8 @@ def _toolkit() -> str:
 
 def _build(folder: Path) -> str:
     tree.copy(Path(__file__).with_name("selftest_pack"), folder)
-    archs, warnings = gpu.detected_archs(), list[str]()
-    kernels, glibc = build(
-        ListedPack(url="test"), folder, archs, toolkit.require(), None, folder / "build.log", warnings
-    )
+    pack, archs, warnings = ListedPack(url="test"), gpu.detected_archs(), list[str]()
+    kernels, glibc = build(pack, folder, archs, toolkit.require(), None, folder / "build.log", warnings)
     if warnings:
         raise ServiceFailed(*warnings)
     return f"the library holds {', '.join(kernels[0].architectures)} and needs glibc {glibc}"

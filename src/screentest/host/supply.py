@@ -34,7 +34,7 @@ class Supply:
             return self.cache.put(folder, CacheRecord(key=key, files=tree.checksums(folder)))
 
     def cached(self, pack: ListedPack, commit: str) -> CacheEntry | None:
-        """One that works here, whichever compiler made it: a recreated container may have none, or a newer glibc."""
+        """Find a build that works here, whichever compiler made it: a new container may have none, or a newer glibc."""
 
         def works(entry: CacheEntry) -> bool:
             key = entry.record.key
@@ -48,7 +48,7 @@ class Supply:
         return first_whole(filter(works, self.cache.entries(commit)))
 
     def made(self, pack: ListedPack, fetched: CacheEntry) -> CacheEntry:
-        """One for this very toolkit and glibc."""
+        """Find or make a build for this very toolkit and glibc."""
         system = build.system_of(pack, fetched.folder)
         key = CacheKey(commit=fetched.record.key.commit, recipe=pack.recipe)
         if system != "none":
