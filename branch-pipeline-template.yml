@@ -40,6 +40,7 @@ resources:
       api_key: ((immich_api_key))
       repository: ((repository))
       private_key: ((git_private_key))
+      main_branch: ((main_branch))
       branch: ((branch))
 
 jobs:

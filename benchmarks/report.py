@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 
 from playwright.sync_api import sync_playwright
 
+from screentest.packaged import packaged
 from screentest.rehearsal.server import rehearsal_host
-from screentest.stages.packaged import packaged
 
 PAGE = """---
 seeds: 50

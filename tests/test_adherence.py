@@ -8,15 +8,17 @@ import numpy as np
 import pytest
 
 from screentest.errors import BadInput
-from screentest.measure.adherence import sampling
-from screentest.measure.adherence.counting import count
-from screentest.measure.adherence.labels import COCO
-from screentest.measure.adherence.record import Sample, Sighting, Survey
+from screentest.measure.meters.adherence import counter as adherence
+from screentest.measure.meters.adherence import sampling
+from screentest.measure.meters.adherence.counter import preflight_notes
+from screentest.measure.meters.adherence.counting import count
+from screentest.measure.meters.adherence.labels import COCO
+from screentest.measure.meters.adherence.record import Sample, Sighting, Survey
 from screentest.media.decode import Clip
-from screentest.stages import adherence
-from screentest.stages.adherence import Counter, preflight_notes
+from screentest.settings import Settings
 from screentest.store.store import Store
 from tests.support.clips import write_clip
+from tests.support.counting import Counter
 
 ID = "0123456789abcdef" * 2
 
@@ -189,7 +191,7 @@ def test_a_slow_detector_keeps_to_the_budget_and_still_spans_the_clip(spotter, c
 def test_a_bad_budget_is_refused_by_the_preflight(budget, monkeypatch):
     monkeypatch.setenv("SCREENTEST_DETECTOR_CPU_S", budget)
     with pytest.raises(BadInput, match="not a number above 0"):
-        preflight_notes(["person"])
+        preflight_notes(["person"], Settings())
 
 
 @pytest.mark.parametrize(
@@ -209,7 +211,7 @@ def test_without_the_extra_the_reason_is_the_install_command(origin, wanted, cli
     assert result.share is None
     assert f" -m pip install {wanted}" in result.absent
     assert not store.root.exists()
-    assert result.absent in preflight_notes(["person"])[0]
+    assert result.absent in preflight_notes(["person"], Settings())[0]
 
 
 def test_a_broken_extra_is_an_absence(clip, monkeypatch):
@@ -220,7 +222,7 @@ def test_a_broken_extra_is_an_absence(clip, monkeypatch):
 def test_an_unknown_label_gets_the_nearest_and_costs_no_detection(spotter, clip):
     assert "cannot count people. Did you mean person?" in Counter(None).of_clip(clip, ID, {"people": 5}).absent
     assert spotter.spent_s == 0
-    horses, nothing_near, _ = preflight_notes(["person", "horses", "zzz", "horses"])
+    horses, nothing_near, _ = preflight_notes(["person", "horses", "zzz", "horses"], Settings())
     assert "Did you mean horse?" in horses
     assert "It counts: person, bicycle" in nothing_near
-    assert preflight_notes([]) == []
+    assert preflight_notes([], Settings()) == []

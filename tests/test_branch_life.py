@@ -46,12 +46,15 @@ def test_a_branch_is_rendered_reported_archived_and_merged(forge, lab, host, sta
     assert pushed.plan() == ANY_GPU
     assert pushed.check("new-results").json == []
     pushed.render(host.url)
+    assert host.requests.count(("GET", "/object_info")) == 2  # Each stage checks the host once.
     assert sorted(host.arms_posted) == ["baseline", "sparse"]
     [version] = pushed.check("new-results").json
     assert pushed.get("new-results", version).json["version"] == version
 
-    forge.build("exp/sparse").compare()
-    [album] = pushed.put("immich").json["metadata"]
+    (comparing := forge.build("exp/sparse")).compare()
+    assert not list(comparing.artifacts["store"].glob("experiments/*/clips/*"))
+    [album] = (archived := pushed.put("immich")).json["metadata"]
+    assert "Labelling 3 clips" in archived.err
     assert pushed.check("new-results", version).json == [version]
     report = forge.show("results:experiments/trial/report.md")
     assert album["value"] in report
@@ -60,7 +63,8 @@ def test_a_branch_is_rendered_reported_archived_and_merged(forge, lab, host, sta
     assert not any(path.endswith(".mp4") for path in forge.results())
     assert KEY not in forge.show("results") + pushed.said.err
     assets = len(stand_in.assets)
-    pushed.put("immich")
+    assert sum(asset["originalFileName"].endswith(".mp4") for asset in stand_in.assets.values()) == 5
+    assert "Labelling" not in pushed.put("immich").err
     assert len(stand_in.assets) == assets
 
     # A prose edit that is force-pushed needs neither the lock nor the host, and is reported.

@@ -5,8 +5,9 @@ from collections import namedtuple
 import pytest
 
 from screentest.errors import BadInput
+from screentest.render.runner import RunOptions
+from screentest.settings import settings_from
 from screentest.stages.check import check
-from screentest.stages.settings import Flags
 from tests.support.commands import ROOT, shared
 from tests.support.graphs import blurred, edited, node, noise, patched, scene, tiny_h3
 
@@ -53,7 +54,7 @@ def test_every_seed_moves_but_one_that_is_kept_fixed(lab):
     lab.write("trial/baseline.api.json", shared("workflows/real/ltx23_t2v_subgraph.api.json").read_bytes())
     assert "fixed_seeds: [TextGenerateLTX2Prompt]" in lab("check", lab.experiment("seeds: 2")).err
     lab.experiment("seeds: 2\nfixed_seeds: [TextGenerateLTX2Prompt]")
-    nodes = check(lab.folder / "trial", Flags(lab.store)).groups[1][0].graph.nodes
+    nodes = check(lab.folder / "trial", settings_from(store=lab.store), RunOptions()).groups[1][0].graph.nodes
     assert nodes["267:237"].inputs["noise_seed"] == 731987174230471
     assert nodes["267:216"].inputs["noise_seed"] == 43
     assert nodes["267:274"].inputs["sampling_mode.seed"] == 0
@@ -172,7 +173,7 @@ def test_a_store_that_cannot_hold_the_run_is_refused(lab, monkeypatch):
     assert "not a writable folder" in lab("check", "trial", "--store", lab.write("file", "x"), status=2).err
     monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(2**20))
     with pytest.raises(BadInput, match="1 MiB of disk is free"):
-        check(lab.folder / "trial", Flags(lab.store))
+        check(lab.folder / "trial", settings_from(store=lab.store), RunOptions())
 
 
 @pytest.mark.parametrize("folder", sorted((ROOT / "experiments").iterdir()), ids=lambda folder: folder.name)

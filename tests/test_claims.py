@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from screentest.measure.measurer import content_id
 from screentest.media.decode import Clip
-from screentest.stages.measurements import content_id
 from screentest.store.store import Store
 from screentest.store.votes import OnPair, Votes, save_vote
 from tests.support.graphs import blurred, edited, node, noise, patched, scene
@@ -137,7 +137,6 @@ def test_check_warns_of_a_design_that_cannot_decide(lab):
         ("metric: popping.count, variant: higher, margin: 1", "takes no margin"),
         ("metric: ssim, variant: lower, arm: other", "no variant fits"),
         ("metric: adherence.share, variant: lower", "has no `expect`"),
-        ("metric: psnr_db, variant: lower", "infinite"),
     ],
 )
 def test_a_claim_that_cannot_be_judged_is_refused(lab, claim, said):

@@ -10,11 +10,12 @@ from xml.etree import ElementTree
 
 import pytest
 
+from screentest.analysis.lines import median_of
 from screentest.experiment.clip_folders import read_takes
+from screentest.measure.metric import Value
 from screentest.media.text import text_width
 from screentest.rehearsal.nodes import NODES, NodeType
 from screentest.report.cover import _MARGIN, _SIDE, _rows
-from screentest.report.morning import median_of
 from tests.support.graphs import blurred, edited, node, noise, patched, scene, tiny_h3
 from tests.support.immich import KEY
 
@@ -89,7 +90,7 @@ def test_equal_clips_warn_once_and_count_in_the_median_psnr(lab, host):
     lab.experiment("seeds: 3", baseline=scene(), sparse=patched(budget=1))
     [warning] = run(lab, host)["warnings"]
     assert warning.endswith("So too at 2 more of its seeds.")
-    psnr = [SimpleNamespace(measurement=SimpleNamespace(psnr_db=db, video_identical=not db)) for db in (20, 30, None)]
+    psnr = [SimpleNamespace(values={"psnr_db": Value(db)}) for db in (20, 30, float("inf"), None)]
     assert median_of(psnr, "psnr_db") == 30
 
 

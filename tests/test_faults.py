@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from screentest.measure.faults import FaultFinder
+from screentest.measure.meters.faults import FaultMeter
 from screentest.measure.picture import pictures as measured_pictures
 from screentest.media.decode import Clip, frames
 from tests.support.clips import tone, walkers, write_clip
@@ -76,7 +76,7 @@ def test_sound_faults(lab, sound, expected):
     ("name", "cuts"), [("h3_garden_drama", [34]), ("h3_race", []), ("h3_lake_sunrise", []), ("h3_clockfox_i2v", [])]
 )
 def test_real_dark_slow_and_titled_clips_have_no_fault(name, cuts):
-    finder = FaultFinder()  # alone, since the pop detector would make this ten times slower
+    finder = FaultMeter()  # alone, since the pop detector would make this ten times slower
     for picture in measured_pictures(frames(Clip.of(shared(f"clips/{name}.mp4")))):
         finder.add(picture)
     assert finder.faults(24, cuts) == []

@@ -198,7 +198,7 @@ def test_a_password_reaches_git_and_nothing_else(machine):
 
 
 def test_our_own_pack_follows_the_installed_screentest(machine, monkeypatch):
-    from screentest.stages import host as stage
+    from screentest.host import commands as stage
 
     machine("add", "screentest")
     assert (machine.nodes / "screentest/__init__.py").read_bytes() == (ROOT / "comfy_nodes/__init__.py").read_bytes()

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import yaml
 
-from screentest.stages import init as stage
+from screentest.lab import init as stage
 from tests.support.commands import ROOT
 
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from screentest.measure.popping.candidates import overlap
+from screentest.measure.meters.popping.candidates import overlap
 from tests.support.clips import walkers, write_clip
 
 LENGTH, WIDTH, HEIGHT = 48, 480, 272

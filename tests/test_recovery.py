@@ -9,9 +9,10 @@ import pytest
 
 from screentest.render import client, job
 from screentest.render.runner import RunOptions
+from screentest.settings import settings_from
+from screentest.stages.check import check
 from screentest.stages.gather import gather
 from screentest.stages.render import render as render_in_process
-from screentest.stages.settings import Flags
 from tests.support.clips import walkers, write_clip
 from tests.support.commands import wait_until
 from tests.support.graphs import node, patched, scene
@@ -147,7 +148,8 @@ def test_a_stalled_reply_is_slow_and_a_dropped_job_is_forgotten(lab, host, monke
     }
     host.intercept = lambda handler, path, *_: path in faults and faults.pop(path)(handler)
     lab.experiment(baseline=scene())
-    results = gather(render_in_process(lab.folder / "trial", Flags(lab.store, host.url), RunOptions()))
+    preflight = check(lab.folder / "trial", settings_from(store=lab.store, comfyui_url=host.url), RunOptions())
+    results = gather(render_in_process(preflight, RunOptions()))
     assert [found.state for found in results.renders] == ["done"]
     assert host.requests.count(("POST", "/prompt")) == 2
     assert "is slow" in caplog.text

@@ -2,10 +2,10 @@
 
 import json
 
+from screentest.analysis.depth import mismatches
 from screentest.experiment.front_matter import References
 from screentest.experiment.graph import Graph, Link, Node
 from screentest.experiment.references import three_arms
-from screentest.stages.depth import mismatches
 from screentest.store.records import Captured, Instrument
 from tests.support.graphs import edited, node, renumbered, tiny_h3
 

@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 import requests
 
+from screentest.measure.measurer import content_id
 from screentest.media.decode import Clip
 from screentest.rehearsal.server import rehearsal_host
-from screentest.stages.measurements import content_id
 from screentest.store.records import Source, now
 from screentest.store.store import Store, write_record
 from screentest.store.votes import OnPair, OnPop, Vote, Votes, read_votes, save_vote

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from screentest.measure.sound import measure_sound
+from screentest.measure.meters.sound.track import measure_sound
 from screentest.media.decode import Clip, sound
 from tests.support.clips import RATE, tone, walkers, write_clip
 from tests.support.commands import shared

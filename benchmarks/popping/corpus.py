@@ -18,9 +18,10 @@ import cv2
 import numpy as np
 
 from benchmarks.popping import planting
-from screentest.measure import picture, popping
-from screentest.measure.popping.candidates import shared_area
-from screentest.measure.popping.suspects import Suspect, SuspectFinder
+from screentest.measure import picture
+from screentest.measure.meters import popping
+from screentest.measure.meters.popping.candidates import shared_area
+from screentest.measure.meters.popping.suspects import Suspect, SuspectFinder
 from screentest.media.decode import Clip, frames
 
 PRACTICE_CLIPS_PER_SCENE = 14

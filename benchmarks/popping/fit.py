@@ -19,8 +19,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.popping import corpus
 from benchmarks.popping.corpus import Case
-from screentest.measure.popping.detector import Sieve, ranked_pops
-from screentest.measure.popping.judge import WEIGHTS_FILE, Judge, cue_rows, standardised
+from screentest.measure.meters.popping.detector import Sieve, ranked_pops
+from screentest.measure.meters.popping.judge import WEIGHTS_FILE, Judge, cue_rows, standardised
 
 FITTING_SEEDS, SCORING_SEEDS, DISSOLVE_SEED = (11, 12, 13), (1, 2, 3), 4
 NETWORKS, HIDDEN, DECAY, EPOCHS = 3, 24, 0.1, 30

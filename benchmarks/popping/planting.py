@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from screentest.measure.meters.popping.candidates import shared_area
+from screentest.measure.meters.popping.motion import Flow
 from screentest.measure.picture import Array, small_size
-from screentest.measure.popping.candidates import shared_area
-from screentest.measure.popping.motion import Flow
 
 Generator = np.random.Generator
 MIN_CONTRAST = 20  # levels of 255, as in the benchmark

@@ -1,6 +1,7 @@
 """Errors that a user can act on. They print without a traceback and decide the exit status."""
 
-from collections.abc import Iterator
+import difflib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
@@ -33,3 +34,9 @@ class Problems(list[str]):
     def raise_if_any(self) -> None:
         if self:
             raise BadInput(*self)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    by_folded = {option.casefold(): option for option in known}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[close[0]]}?" if close else ""

@@ -1,6 +1,7 @@
 """facebook/detr-resnet-50 on real photographs, in the environment that has the extra."""
 
 import json
+import os
 import subprocess
 
 import cv2
@@ -10,6 +11,7 @@ from skimage import data
 
 from tests.live.adherence_environment import PYTHON
 from tests.support.clips import write_clip
+from tests.support.commands import ROOT
 from tests.support.graphs import node, saver
 
 pytestmark = pytest.mark.live
@@ -28,7 +30,8 @@ def two_people(path, until):
 
 
 def with_extra(lab, *arguments):
-    done = subprocess.run([PYTHON, *arguments], cwd=lab.folder, capture_output=True, text=True, timeout=400)
+    env = {**os.environ, "PYTHONPATH": str(ROOT)}
+    done = subprocess.run([PYTHON, *arguments], cwd=lab.folder, env=env, capture_output=True, text=True, timeout=400)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
@@ -59,7 +62,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, save_file
 
 from screentest.media.decode import Clip
-from screentest.stages.adherence import Counter
+from tests.support.counting import Counter
 
 for name in "config.json", "preprocessor_config.json", "model.safetensors":
     for folder in map(Path, ("whole", "pickled", "partial")):

@@ -17,11 +17,12 @@ from unittest.mock import patch
 
 import requests
 
+from screentest.measure.measurer import content_id
+from screentest.measure.meters.adherence import counter as adherence
 from screentest.media.decode import Clip
-from screentest.stages import adherence
-from screentest.stages.measurements import content_id
 from screentest.store.store import Store
 from tests.support.commands import ROOT, Lab
+from tests.support.counting import Counter
 from tests.support.faulty_host import FaultyHost
 from tests.support.forge import Forge, git
 from tests.support.graphs import edited, patched, scene
@@ -113,7 +114,7 @@ def fill_store(lab, host, immich):
     [render] = lab("render", "experiments/counted", "--host", host.url, "--json").json["renders"]
     with patch.object(adherence, "_load", Spotter().load):
         clip = Clip.of(Path(render["clip"]))
-        adherence.Counter(Store(lab.store)).of_clip(clip, content_id(clip), {"person": 1})
+        Counter(Store(lab.store)).of_clip(clip, content_id(clip), {"person": 1})
     lab("archive", "experiments/counted", env=immich)
 
 

@@ -71,8 +71,9 @@ class Archiver:
 
     def _bring_in(self, items: Sequence[Item], restore: bool) -> list[Item]:
         """Return the items that are in Immich afterwards, and not in its trash."""
-        sha1s = {item: _sha1(item) for item in items}
         earlier = {item: self._files[item.name].sha1 for item in items if item.name in self._files}
+        # A labelled copy that Immich holds already need not have been made here.
+        sha1s = {item: _sha1(item) if item.path.exists() or item not in earlier else earlier[item] for item in items}
         known = self._immich.known({*sha1s.values(), *earlier.values()})
         if earlier and known.keys().isdisjoint(earlier.values()):
             self._album_id = None  # another server or account, or one that was wiped

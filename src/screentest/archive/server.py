@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from screentest.errors import BadInput
+from screentest.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -49,3 +50,13 @@ def parse_server(url: str | None, key: str | None, public_url: str | None) -> Se
     if problems or not (url and key):
         raise BadInput(f"Cannot archive: {'; '.join(problems)}. Set them in the environment or screentest.toml.")
     return Server(str(_root(url)), str(_root(public_url or url)), key.strip())
+
+
+def server_in(settings: Settings, wanted: bool | None = None) -> Server | None:
+    """Unless told, archiving is on if it has a setting. An empty one counts, so that it is complained of."""
+    if wanted is False:
+        return None
+    url, key = settings.get("immich_url"), settings.get("immich_api_key")
+    if not wanted and url is None and key is None:
+        return None
+    return parse_server(url, key, settings.get("immich_public_url"))

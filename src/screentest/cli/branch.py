@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from screentest.cli import options
-from screentest.cli.experiments import tell_results
 from screentest.cli.output import say
+from screentest.cli.summary import tell
 
 if TYPE_CHECKING:
-    from screentest.stages.branch import Branch
+    from screentest.lab.branch import Branch
+    from screentest.settings import Settings
 
 app = typer.Typer(no_args_is_help=True, help="A branch's stages, as the pipeline runs them.", rich_markup_mode=None)
 Name = Annotated[
@@ -18,12 +19,11 @@ Name = Annotated[
 ]
 
 
-def _branch(name: str | None, store: Path | None, repository: str | None, checkout: Path = Path()) -> "Branch":
-    from screentest.stages.branch import Branch, branch_name
-    from screentest.stages.lab import open_lab
-    from screentest.stages.settings import Flags
+def _branch(settings: "Settings", checkout: Path = Path()) -> "Branch":
+    from screentest.lab.branch import Branch, branch_name
+    from screentest.lab.lab import open_lab
 
-    return Branch(open_lab(Flags(store).open_store(), repository), branch_name(name, checkout))
+    return Branch(open_lab(settings), branch_name(settings, checkout), settings)
 
 
 @app.command()
@@ -35,9 +35,9 @@ def plan(
     repository: options.RepositoryUrl = None,
 ) -> None:
     """Check the branch's own experiments, and find what the results lack."""
-    from screentest.stages.branch_plan import plan
+    from screentest.lab.branch_plan import plan
 
-    able = plan(_branch(name, store, repository, checkout), checkout, locks)
+    able = plan(_branch(options.settings(store, branch=name, repository=repository), checkout), checkout, locks)
     say(f"Ready to render on {' or '.join(lock.name for lock in able)}." if able else "Nothing to render.")
 
 
@@ -54,14 +54,14 @@ def render(
     """Check the host again, and render what was planned."""
     from screentest.render.runner import RunOptions
 
-    _branch(name, store, repository).render(host, lock, RunOptions(cold, warm_up))
+    _branch(options.settings(store, host, branch=name, repository=repository)).render(lock, RunOptions(cold, warm_up))
     say("Rendered.")
 
 
 @app.command()
 def compare(name: Name = None, store: options.StorePath = None, repository: options.RepositoryUrl = None) -> None:
     """Fetch the branch's clips, measure them, and write its reports. Needs no GPU."""
-    reports = _branch(name, store, repository).compare()
-    for results in reports:
-        tell_results(results, as_json=False)
-    raise typer.Exit(max((results.exit_status for results in reports), default=0))
+    reports = _branch(options.settings(store, branch=name, repository=repository)).compare()
+    for outcome in reports:
+        tell(outcome, as_json=False)
+    raise typer.Exit(max((outcome.exit_status for outcome in reports), default=0))

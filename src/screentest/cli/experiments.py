@@ -1,49 +1,13 @@
 """The commands that work on experiments. Each imports what it needs, which keeps `--help` quick."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from screentest.cli import options
 from screentest.cli.output import complain, print_json, print_table, say
-
-if TYPE_CHECKING:
-    from screentest.report.results import Results
-
-_MAX_LISTED = 60  # renders; beyond that, only the report has a row for each
-
-
-def _say_archived(results: "Results") -> None:
-    if (done := results.archived) and not done.problems:
-        say(f"Archived {done.verified} files, {done.uploaded} of them new: {results.archive.album_url}")
-
-
-def tell_results(results: "Results", as_json: bool) -> None:
-    from screentest.cli.documents import results_document
-    from screentest.report import morning, tables, verdicts
-
-    if as_json:
-        print_json(results_document(results))
-    else:
-        say(f"\n{results.title}" + " (rehearsal: no model ran)" * results.rehearsal + "\n")
-        if len(results.renders) <= _MAX_LISTED or not results.report:
-            print_table(tables.times(results))
-            print_table(tables.where_to_look(results))
-        if results.report:
-            print_table(morning.distances(results))
-            print_table(morning.table(results))
-            say(*("\n  ".join(verdicts.in_full(judged)) for judged in results.claims))
-        say(f"Report: {results.report}" if results.report else f"Clips: {results.folder / 'originals'}")
-        _say_archived(results)
-    complain("warning", results.warnings)
-    complain("gate failed", results.failed_gates)
-    complain("error", results.failures)
-
-
-def _conclude(results: "Results", as_json: bool) -> None:
-    tell_results(results, as_json)
-    raise typer.Exit(results.exit_status)
+from screentest.cli.summary import conclude, print_results, say_archived
 
 
 def demo(
@@ -55,7 +19,7 @@ def demo(
     """Run a whole experiment on the built-in rehearsal host."""
     from screentest.stages.demo import demo
 
-    _conclude(demo(out), as_json)
+    conclude(demo(out), as_json)
 
 
 def new(
@@ -92,28 +56,18 @@ def check(
     as_json: options.AsJson = False,
 ) -> None:
     """Find every problem before any GPU time, and print the plan."""
+    from screentest.measure.meters.adherence.counter import preflight_notes
+    from screentest.render.runner import RunOptions
     from screentest.stages.check import check
-    from screentest.stages.settings import Flags
 
+    settings = options.settings(store, host, headers, ca_file, immich_url)
     preflight = check(
-        experiment,
-        Flags(
-            store,
-            host,
-            headers or (),
-            ca_file,
-            archive=archiving,
-            immich_url=immich_url,
-            environment=environment,
-            replay=replay,
-        ),
-        retry=retry,
+        experiment, settings, RunOptions(retry=retry, replay=replay, environment=environment), archive=archiving
     )
     plan, found = preflight.plan, preflight.experiment
-    if labels := {label for scene in found.settings.scenes.values() for label in scene.expect}:
-        from screentest.stages.adherence import preflight_notes
-
-        found.warnings += preflight_notes(labels)
+    found.warnings += preflight_notes(
+        (label for scene in found.settings.scenes.values() for label in scene.expect), settings
+    )
     complain("warning", found.warnings)
     if as_json:
         renders = [
@@ -163,12 +117,9 @@ def run(
     """Check, render, label, measure, report and archive."""
     from screentest.render.runner import RunOptions
     from screentest.stages.run import run
-    from screentest.stages.settings import Flags
 
-    flags = Flags(
-        store, host, headers or (), ca_file, wait, archiving, immich_url, environment=environment, replay=replay
-    )
-    _conclude(run(experiment, flags, RunOptions(cold, warm_up, retry)), as_json)
+    settings = options.settings(store, host, headers, ca_file, immich_url)
+    conclude(run(experiment, settings, RunOptions(cold, warm_up, retry, replay, environment, wait), archiving), as_json)
 
 
 def render(
@@ -187,23 +138,23 @@ def render(
 ) -> None:
     """Check, and render what the store lacks."""
     from screentest.render.runner import RunOptions
-    from screentest.stages.gather import gather
+    from screentest.stages.check import check
     from screentest.stages.render import render
-    from screentest.stages.settings import Flags
+    from screentest.stages.report import unmeasured
 
-    flags = Flags(store, host, headers or (), ca_file, wait, environment=environment, replay=replay)
-    _conclude(gather(render(experiment, flags, RunOptions(cold, warm_up, retry))), as_json)
+    how = RunOptions(cold, warm_up, retry, replay, environment, wait)
+    preflight = check(experiment, options.settings(store, host, headers, ca_file), how, needs_host=True)
+    conclude(unmeasured(render(preflight, how)), as_json)
 
 
 def report(
     experiment: options.ExperimentPath, store: options.StorePath = None, as_json: options.AsJson = False
 ) -> None:
     """Label and measure what is missing, and write the report. Needs no host."""
-    from screentest.stages.check import check
+    from screentest.stages.check import check_offline
     from screentest.stages.report import report_stored
-    from screentest.stages.settings import Flags
 
-    _conclude(report_stored(check(experiment, Flags(store), offline=True)), as_json)
+    conclude(report_stored(check_offline(experiment, options.settings(store))), as_json)
 
 
 def archive(
@@ -217,21 +168,14 @@ def archive(
     as_json: options.AsJson = False,
 ) -> None:
     """Put the finished clips in Immich, and read them back. Needs no host."""
-    from screentest.cli.documents import results_document
     from screentest.stages.archive import archive_alone
-    from screentest.stages.settings import Flags
 
-    results = archive_alone(experiment, Flags(store, archive=True, immich_url=immich_url), restore, wait)
-    if as_json:
-        print_json(results_document(results))
-    else:
-        _say_archived(results)
+    outcome = archive_alone(experiment, options.settings(store, immich_url=immich_url), restore, wait)
+    (print_results if as_json else say_archived)(outcome)
     # A failed gate or render is the run's to report: the clips are archived all the same.
-    complain(
-        "warning", [*results.warnings, *(line for line in results.failures if line not in results.archive_problems)]
-    )
-    complain("error", results.archive_problems)
-    raise typer.Exit(3 if results.archive_problems else 0)
+    complain("warning", [*outcome.warnings, *outcome.run_failures])
+    complain("error", outcome.archive_problems)
+    raise typer.Exit(3 if outcome.archive_problems else 0)
 
 
 def pin(
@@ -241,16 +185,23 @@ def pin(
     as_json: options.AsJson = False,
 ) -> None:
     """Keep the present renders in the experiment's folder, to gate later ones against."""
-    from screentest.experiment.experiment import read_experiment
-    from screentest.stages.check import check
-    from screentest.stages.gather import gather
-    from screentest.stages.golden import pin
-    from screentest.stages.render import Rendered
-    from screentest.stages.settings import Flags
+    from screentest.stages.pin import pin
 
-    preflight = check(read_experiment(experiment, with_pins=False), Flags(store), offline=True)
-    folder, count = pin(preflight, gather(Rendered(preflight)), arms or ())
+    folder, count = pin(experiment, options.settings(store), arms or ())
     if as_json:
         print_json({"pinned": count, "folder": folder})
     else:
         say(f"Pinned {count} renders in {folder}. Commit it: later runs are gated against them.")
+
+
+def metrics(as_json: options.AsJson = False) -> None:
+    """List the metrics that gates, claims, tables and plots can name."""
+    from screentest.measure.registry import lab_registry
+    from screentest.report.catalogue import catalogue, metric_rows
+    from screentest.settings import FILE
+
+    found = lab_registry(options.settings().file, FILE, Path()).metrics.values()
+    if as_json:
+        print_json({"metrics": metric_rows(found)})
+    else:
+        print_table(catalogue(found))

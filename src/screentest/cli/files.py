@@ -7,11 +7,11 @@ import typer
 
 from screentest.cli import options
 from screentest.cli.output import print_json, print_table, say
+from screentest.cli.summary import tell
 from screentest.errors import BadInput, Problems
 
 if TYPE_CHECKING:
-    from screentest.measure.records import ClipMeasurement
-    from screentest.stages.measurements import Measurements
+    from screentest.measure.measurement import ClipMeasurement
 
 First = Annotated[Path, typer.Argument(metavar="A", help="The baseline.")]
 Second = Annotated[Path, typer.Argument(metavar="B", help="The variant.")]
@@ -40,17 +40,8 @@ def diff(a: First, b: Second, as_json: options.AsJson = False) -> None:
     if as_json:
         print_json({"changes": [asdict(change) for change in changes], "seeds": seeds})
         return
-    lines = [change.text + " (cannot reach the output)" * (not change.reaches_output) for change in changes]
+    lines = [change.text + ("" if change.reaches_output else " (cannot reach the output)") for change in changes]
     say(*lines or ["No changes."], f"Seeds in A: {', '.join(seeds) or 'none'}")
-
-
-def _measurements(store: Path | None) -> "Measurements":
-    """A look at one clip uses a store that is there, but does not start one unasked."""
-    from screentest.stages.measurements import Measurements
-    from screentest.stages.settings import Flags
-
-    found = Flags(store).open_store()
-    return Measurements(found if store or found.root.is_dir() else None)
 
 
 def _describe(path: Path, clip: "ClipMeasurement") -> None:
@@ -72,12 +63,12 @@ def analyze(
     as_json: options.AsJson = False,
 ) -> None:
     """Measure one clip."""
-    from screentest.cli.documents import figures
-    from screentest.stages.measurements import open_clips
+    from screentest.api import analyze
+    from screentest.report import documents
 
-    measured = _measurements(store).of_clip(open_clips(clip)[0])
+    measured = analyze(clip, store=store)
     if as_json:
-        print_json(figures(measured))
+        print_json(documents.as_json(measured))
     else:
         _describe(clip, measured)
 
@@ -93,38 +84,24 @@ def compare(
     as_json: options.AsJson = False,
 ) -> None:
     """Measure two clips and how far they are apart, or judge two folders of clips."""
-    from screentest.cli.documents import figures
-    from screentest.report import tables
-    from screentest.stages.measurements import open_clips
+    from screentest.api import compare
+    from screentest.report import documents, tables
+    from screentest.stages.compare import compare_folders
 
     if a.is_dir() and b.is_dir():
-        from screentest.cli.experiments import tell_results
-        from screentest.stages.compare import compare_folders
-        from screentest.stages.settings import Flags
-
-        tell_results(compare_folders(a, b, claims, Flags(out or store)), as_json)
+        tell(compare_folders(a, b, claims, options.settings(out or store)), as_json)
         return
     if claims:
         raise BadInput("--claims needs two folders: one pair of clips is one seed, which decides nothing.")
-    clips = open_clips(a, b)
-    measured, report = _measurements(store).of_pair(clips[0], clips[1]), None
-    if out:
-        from screentest.stages.compare import write_comparison
-
-        report = write_comparison(out, clips, measured)
+    found = compare(a, b, out=out, store=store)
     if as_json:
-        print_json(
-            {
-                **dict(zip(("baseline", "variant", "pair"), map(figures, measured), strict=True)),
-                "report": report,
-            }
-        )
+        print_json(documents.as_json(found))
         return
-    _describe(a, measured[0])
-    _describe(b, measured[1])
+    _describe(a, found.baseline)
+    _describe(b, found.variant)
     say("")
-    print_table(tables.distances(measured[2]))
-    print_table(tables.shifts(measured[2]))
-    say(*measured[2].findings)
-    if report:
-        say(f"Report: {report}")
+    print_table(tables.distances(found.pair))
+    print_table(tables.shifts(found.pair))
+    say(*found.pair.findings)
+    if found.report:
+        say(f"Report: {found.report}")

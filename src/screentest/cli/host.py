@@ -11,7 +11,7 @@ from screentest.cli import options
 from screentest.cli.output import complain, print_json, say
 
 if TYPE_CHECKING:
-    from screentest.stages.host import ComfyFolder, PackState
+    from screentest.host.commands import ComfyFolder, PackState
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Keep node packs and kernels on a ComfyUI host.")
 
@@ -26,7 +26,7 @@ _SHOWN_DRIFT = 20
 
 
 def _open(comfyui: Path, state: Path | None, python: str | None) -> "ComfyFolder":
-    from screentest.stages.host import ComfyFolder
+    from screentest.host.commands import ComfyFolder
 
     return ComfyFolder(comfyui, state, python)
 
@@ -112,11 +112,11 @@ def selftest(
     if comfyui:
         more["packs"] = _open(comfyui, state, python).check_packs
     if host:
+        from screentest.render.address import address_in
         from screentest.render.client import Client
         from screentest.render.probe import self_test
-        from screentest.stages.settings import Flags
 
-        address = Flags(host=host).address()
+        address = address_in(options.settings(host=host))
         assert address
         more["probe"] = lambda: " ".join(self_test(Client(address, wait_s=10)))
     outcomes = []

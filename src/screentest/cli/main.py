@@ -14,7 +14,7 @@ import typer
 
 from screentest import __version__
 from screentest.cli import branch, experiments, files, host, pipeline, results, review
-from screentest.cli.output import Progress, complain, print_json
+from screentest.cli.output import ProgressLines, complain, print_json
 from screentest.errors import BadInput, ScreentestError
 
 _INTERRUPTED = 130
@@ -34,6 +34,7 @@ app.command()(review.review)
 app.command()(experiments.pin)
 app.command()(files.analyze)
 app.command()(files.compare)
+app.command()(experiments.metrics)
 app.command()(results.register)
 app.command()(results.status)
 app.add_typer(results.app, name="results")
@@ -84,7 +85,7 @@ def main(command: Callable[[], object] = partial(app, prog_name="screentest")) -
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    logging.getLogger("screentest").addHandler(Progress())
+    logging.getLogger("screentest").addHandler(ProgressLines())
     logging.getLogger("screentest").setLevel(logging.INFO)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)

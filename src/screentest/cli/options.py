@@ -1,9 +1,12 @@
 """Arguments and flags that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from screentest.settings import Settings
 
 ExperimentPath = Annotated[Path, Argument(metavar="EXPERIMENT", help="A folder with EXPERIMENT.md.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON document on stdout.")]
@@ -35,3 +38,17 @@ EnvironmentLabel = Annotated[
     str | None, Option("--environment", metavar="LABEL", help="Which of the declared environments the host now is.")
 ]
 Replay = Annotated[bool, Option("--replay", help="Render again what is pinned, though the host has not changed.")]
+
+
+def settings(
+    store: Path | None = None,
+    host: str | None = None,
+    headers: list[str] | None = None,
+    ca_file: str | None = None,
+    immich_url: str | None = None,
+    **others: object,
+) -> "Settings":
+    from screentest.settings import settings_from
+
+    host_flags = {"comfyui_url": host, "comfyui_header": headers, "comfyui_ca_file": ca_file}
+    return settings_from(store=store, immich_url=immich_url, **host_flags, **others)

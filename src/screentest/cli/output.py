@@ -45,6 +45,6 @@ def print_table(table: "Table") -> None:
     say(*table.notes, "")
 
 
-class Progress(logging.Handler):
+class ProgressLines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage(), file=sys.stderr)

@@ -26,7 +26,7 @@ _NEXT_STEPS = (
 )
 
 
-class Job(StrEnum):
+class PipelineJob(StrEnum):
     RENDER = "run-changed-workflows"
     COMPARE = "compare"
     ARCHIVE = "archive"
@@ -36,7 +36,7 @@ def init(folder: Folder = Path(), as_json: options.AsJson = False) -> None:
     """Lay out a lab's repository: pipelines, tasks and the register."""
     from dataclasses import asdict
 
-    from screentest.stages.init import init
+    from screentest.lab.init import init
 
     done = init(folder)
     complain("warning", done.warnings)
@@ -64,7 +64,7 @@ def lint(folder: Folder = Path(), as_json: options.AsJson = False) -> None:
 @app.command("set")
 def set_base(folder: Folder = Path(), target: Target = None) -> None:
     """Lint, then set and unpause the base pipeline."""
-    from screentest.stages.pipeline import set_base
+    from screentest.lab.pipelines import set_base
 
     changed = set_base(folder, target)
     say(f"The pipeline screentest is {'set' if changed else 'unchanged'}, and unpaused.")
@@ -74,13 +74,13 @@ def set_base(folder: Folder = Path(), target: Target = None) -> None:
 @app.command()
 def trigger(
     branch: Annotated[str, typer.Argument(metavar="BRANCH")],
-    job: Annotated[Job, typer.Option(help="The job to start.")] = Job.RENDER,
+    job: Annotated[PipelineJob, typer.Option(help="The job to start.")] = PipelineJob.RENDER,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Show the build's log until it ends.")] = False,
     target: Target = None,
 ) -> None:
     """Start a build of a branch's instance."""
     from screentest.concourse.fly import open_fly
-    from screentest.stages.pipeline import trigger
+    from screentest.lab.pipelines import trigger
 
     fly = open_fly(target)
     name, build = trigger(fly, branch, job)
@@ -96,7 +96,7 @@ def doctor(target: Target = None, repository: options.RepositoryUrl = None, as_j
     """Look over the live cluster and the GPU locks, and say how to mend them. Changes nothing."""
     from dataclasses import asdict
 
-    from screentest.stages.pipeline import doctor
+    from screentest.lab.pipelines import doctor
 
     findings = doctor(target, repository)
     if as_json:
@@ -116,7 +116,7 @@ def add_gpu(
     repository: options.RepositoryUrl = None,
 ) -> None:
     """Add a GPU to the pool of locks, or change its URL."""
-    from screentest.stages.pipeline import add_gpu
+    from screentest.lab.pipelines import add_gpu
 
     address = add_gpu(name, url, repository)
     if address.is_local:

@@ -7,7 +7,7 @@ from pathlib import Path
 from screentest.cli.main import main as run_command
 from screentest.concourse.protocol import serve
 from screentest.errors import BadInput
-from screentest.stages import resource
+from screentest.lab import resource
 
 
 def _answer() -> None:

@@ -9,17 +9,16 @@ from screentest.cli import options
 from screentest.cli.output import complain, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from screentest.stages.lab import Lab
+    from screentest.lab.lab import Lab
 
 app = typer.Typer(no_args_is_help=True, help="Share records, reports and votes through git.", rich_markup_mode=None)
 Asked = Annotated[str | None, typer.Argument(metavar="[EXPERIMENT]", help="Its name or folder. Default: all.")]
 
 
 def _lab(store: Path | None, repository: str | None) -> "Lab":
-    from screentest.stages.lab import open_lab
-    from screentest.stages.settings import Flags
+    from screentest.lab.lab import open_lab
 
-    return open_lab(Flags(store).open_store(), repository)
+    return open_lab(options.settings(store, repository=repository))
 
 
 @app.command()
@@ -37,11 +36,10 @@ def pull(
     """Bring an experiment, clips included, into your own store."""
     from dataclasses import asdict
 
-    from screentest.stages.settings import Flags
-    from screentest.stages.share import pull
+    from screentest.lab.share import pull
 
-    flags = Flags(store, host, headers or (), ca_file, archive=None, immich_url=immich_url)
-    pulled = pull(_lab(store, repository), experiment, flags, clips)
+    settings = options.settings(store, host, headers, ca_file, immich_url)
+    pulled = pull(_lab(store, repository), experiment, settings, clips)
     problems = [problem for one in pulled for problem in one.problems]
     if as_json:
         print_json({"experiments": [asdict(one) for one in pulled], "errors": problems})
@@ -60,7 +58,7 @@ def push(
     as_json: options.AsJson = False,
 ) -> None:
     """Send your store's records, reports and votes to the results branch."""
-    from screentest.stages.share import push
+    from screentest.lab.share import push
 
     paths = push(_lab(store, repository), experiment)
     if as_json:
@@ -78,7 +76,7 @@ def register(
     """Rewrite EXPERIMENT_REGISTER.md from the branches and their results."""
     from dataclasses import asdict
 
-    from screentest.stages.register import push_register, write_register
+    from screentest.lab.register import push_register, write_register
 
     rows, changed = (push_register if push else write_register)(_lab(store, repository))
     if as_json:
@@ -94,8 +92,8 @@ def status(
     from dataclasses import asdict
 
     from screentest.git.locks import read_locks
+    from screentest.lab.register import current_rows
     from screentest.report.tables import Table
-    from screentest.stages.register import current_rows
 
     lab = _lab(store, repository)
     rows, locks = current_rows(lab), read_locks(lab.mirror)
@@ -104,7 +102,8 @@ def status(
         print_json({"experiments": [asdict(row) for row in rows], "gpus": gpus})
         return
     print_table(Table(["Experiment", "Branch", "State"], [[row.name, row.branch, row.state_text] for row in rows]))
-    say(*["No experiments yet."] * (not rows))
+    if not rows:
+        say("No experiments yet.")
     for lock in locks:
         held = lock.claimed_at and f"held since {lock.claimed_at:%F %R %z}: {' '.join(lock.claim_message.split()[-1:])}"
         say(f"GPU {lock.name} is {held or 'free'}")

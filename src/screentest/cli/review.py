@@ -23,7 +23,6 @@ def review(
     import webbrowser
 
     from screentest.stages.review import review
-    from screentest.stages.settings import Flags
 
     def announce(url: str) -> None:
         say(url)
@@ -31,7 +30,7 @@ def review(
         if not no_open:  # some browsers return only when closed
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
-    done = review(experiment, Flags(store), port, announce)
+    done = review(experiment, options.settings(store), port, announce)
     say(f"You have judged {done.progress}.", f"Report: {done.report}")
     if done.has_branch:
-        say("Share your votes: screentest results push" + f" --store {shlex.quote(str(store))}" * bool(store))
+        say("Share your votes: screentest results push" + (f" --store {shlex.quote(str(store))}" if store else ""))

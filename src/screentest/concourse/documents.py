@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Self
 import yaml
 
 from screentest.errors import BadInput
-from screentest.experiment.limits import MAX_NESTING, MAX_PROSE_BYTES, read_text
+from screentest.experiment.limits import MAX_NESTING, MAX_PROSE_BYTES
+from screentest.store.files import read_text
 
 MAX_VALUES = 100_000
 _TAG = "tag:yaml.org,2002:"

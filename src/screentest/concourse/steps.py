@@ -10,8 +10,7 @@ from screentest.concourse.lab_files import LabFiles
 from screentest.concourse.layout import TEMPLATE, VARS
 from screentest.concourse.secrets import sounds_secret
 from screentest.concourse.variables import LOCAL, SECRET, UNKNOWN, Var, interpolate, is_known, static
-from screentest.errors import BadInput
-from screentest.experiment.front_matter import suggestion
+from screentest.errors import BadInput, suggestion
 
 Shape = TypeVar("Shape")
 Contents = Literal["main", "branch list", "unknown"]

@@ -31,7 +31,7 @@ def _shown(before: Any, after: Any) -> str:
         same = next((i for i, (x, y) in enumerate(zip(*texts, strict=False)) if x != y), min(map(len, texts)))
         start = max(0, same - _SHOWN_CHARACTERS // 4)
     end = start + _SHOWN_CHARACTERS
-    return " -> ".join("…" * bool(start) + text[start:end] + "…" * (len(text) > end) for text in texts)
+    return " -> ".join(("…" if start else "") + text[start:end] + ("…" if len(text) > end else "") for text in texts)
 
 
 def _feeds_only_prefixes(graph: Graph) -> set[str]:

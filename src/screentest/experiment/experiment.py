@@ -1,7 +1,6 @@
 """An experiment folder, read and checked as far as is possible without a host."""
 
 import re
-import subprocess
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -9,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from math import prod
 from pathlib import Path
 
-from screentest.errors import BadInput, Problems
-from screentest.experiment.claims import Comparison, Variant, claim_problems, comparisons_of, design_warnings
+from screentest.errors import BadInput, Problems, suggestion
+from screentest.experiment.claims import Comparison, Variant, comparisons_of
 from screentest.experiment.clip_folders import Take, read_takes
 from screentest.experiment.diff import diff_graphs
 from screentest.experiment.fairness import is_declared, unfair_changes
-from screentest.experiment.front_matter import Declared, Evidence, FrontMatter, read_experiment_md, suggestion, title_of
+from screentest.experiment.front_matter import Declared, Evidence, FrontMatter, read_experiment_md, title_of
 from screentest.experiment.graph import Graph, Place
 from screentest.experiment.inputs import InputFile, file_inputs, locate
 from screentest.experiment.limits import MAX_RENDERS
@@ -31,6 +30,7 @@ from screentest.experiment.seeds import (
 )
 from screentest.experiment.sweep import Swept, places_of, sweep, sweep_warnings
 from screentest.experiment.workflow_file import read_workflow
+from screentest.git.repository import Repository
 from screentest.store.files import sha256_of
 from screentest.store.records import Golden, Pin, Source
 from screentest.store.store import read_record
@@ -47,12 +47,12 @@ class Experiment:
     folder: Path
     settings: FrontMatter = field(default_factory=FrontMatter)
     prose: str = ""
+    page: Path | None = None
     scenes: list[Scene] = field(default_factory=list)
     workflows: dict[Path, Graph] = field(default_factory=dict)
     inputs: dict[str, InputFile] = field(default_factory=dict)
     problems: Problems = field(default_factory=Problems)
     warnings: list[str] = field(default_factory=list)
-    comparisons: list[Comparison] = field(default_factory=list)
     pins: list[Pin] = field(default_factory=list)
     clip_folders: dict[str, Path] = field(default_factory=dict)
     takes: list[Take] = field(default_factory=list)
@@ -61,13 +61,13 @@ class Experiment:
     """Set when the folder is the store's copy of a branch's files."""
 
     def commit(self) -> str | None:
-        """That of the repository around the folder, marked if the folder has changes that are not in it."""
+        """The commit of the repository around the folder is marked if the folder has changes that are not in it."""
         if self.source:
             return self.source.commit
-        commit = _git(self.folder, "rev-parse", "HEAD")
-        return commit and commit + "-dirty" * bool(
-            _git(self.folder, "status", "--porcelain", "--", ".", ":!.screentest")
-        )
+        checkout = Repository(self.folder)
+        commit = checkout.ask("rev-parse", "HEAD")
+        is_dirty = commit and checkout.ask("status", "--porcelain", "--", ".", ":!.screentest")
+        return f"{commit}-dirty" if is_dirty else commit
 
     @property
     def graphs(self) -> list[Graph]:
@@ -75,45 +75,37 @@ class Experiment:
 
     @property
     def files(self) -> list[Path]:
-        """All that it is made of."""
+        """These are all the files that it is made of."""
         pinned = [file.name for pin in self.pins for file in pin.files]
-        golden = (self.folder / GOLDEN / name for name in [*pinned, *[PINS] * bool(pinned)])
+        golden = (self.folder / GOLDEN / name for name in ([*pinned, PINS] if pinned else []))
         inputs = (file.local for file in self.inputs.values())
-        return list(filter(None, (find_child(self.folder, "EXPERIMENT.md"), *self.workflows, *inputs, *golden)))
+        return list(filter(None, (self.page, *self.workflows, *inputs, *golden)))
 
     def use_clips(self, folders: Mapping[str, Path]) -> None:
         self.clip_folders = {BASELINE if fold(arm) == BASELINE else arm: folder for arm, folder in folders.items()}
         self.takes = read_takes(self.clip_folders)
 
-    def check_claims(self, page: str) -> None:
-        if self.problems:  # an arm that could not be read would only add to them
-            return
+    @property
+    def variants(self) -> list[Variant]:
         variants = [
             Variant(s.name, a.name, a.plain_name, a.setting, len(s.seeds)) for s in self.scenes for a in s.variants
         ]
         for scene, seeds in Counter(take.scene for take in self.takes).items():
             variants += [Variant(scene, arm, arm, {}, seeds) for arm in self.clip_folders if arm != BASELINE]
-        self.problems += (f"{page}: {problem}" for problem in claim_problems(self.settings, variants))
-        self.comparisons = comparisons_of(self.settings.claims, variants)
-        self.warnings += design_warnings(self.comparisons)
+        return variants
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        return comparisons_of(self.settings.claims, self.variants)
 
     @property
     def title(self) -> str:
         return title_of(self.settings, self.prose) or self.name
 
 
-def _git(folder: Path, *arguments: str) -> str | None:
-    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
-    try:
-        said = subprocess.check_output(command, cwd=folder, stderr=subprocess.DEVNULL, timeout=20)
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return said.decode(errors="replace").strip()
-
-
 def name_of(folder: Path) -> str:
     """Its folder's name or, at the root of a checkout, its branch's."""
-    branch = (folder / ".git").exists() and _git(folder, "branch", "--show-current")
+    branch = (folder / ".git").exists() and Repository(folder).ask("branch", "--show-current")
     return branch or folder.resolve().name
 
 
@@ -123,7 +115,7 @@ def read_experiment(path: Path, name: str | None = None, with_pins: bool = True)
         raise BadInput(f"{folder}: no such experiment folder. Start one with `screentest new NAME --from WORKFLOW`.")
     experiment = Experiment(name or name_of(folder), folder)
     problems = experiment.problems
-    page = find_child(folder, "EXPERIMENT.md")
+    page = experiment.page = find_child(folder, "EXPERIMENT.md")
     with problems.gather():
         if page is None:
             raise BadInput(f"{folder}: no EXPERIMENT.md. Write one: a sentence of hypothesis is enough.")
@@ -137,7 +129,6 @@ def read_experiment(path: Path, name: str | None = None, with_pins: bool = True)
     with problems.gather():
         if with_pins:
             _read_pins(experiment)
-    experiment.check_claims(str(page))
     return experiment
 
 

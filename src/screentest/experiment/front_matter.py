@@ -1,40 +1,22 @@
 """EXPERIMENT.md: free prose, under optional YAML front matter."""
 
-import difflib
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 import yaml
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WrapValidator
 
-from screentest.errors import BadInput
-from screentest.experiment.limits import MAX_NESTING, MAX_PROSE_BYTES, MAX_RENDERS, read_text
+from screentest.errors import BadInput, suggestion
+from screentest.experiment.limits import MAX_NESTING, MAX_PROSE_BYTES, MAX_RENDERS
 from screentest.experiment.pack_name import pack_name
 from screentest.experiment.pairing import fold
 from screentest.experiment.seeds import is_seed_name
+from screentest.store.files import read_text
 from screentest.store.records import Environment
-from screentest.verdict.metrics import FAULTS
 
 FORMAT = 1
-SHARE_GATES = (*FAULTS, "lost_sound")
-PAIR_GATES = (
-    "psnr_db",
-    "ssim",
-    "mean_abs_diff",
-    "pct_over_8",
-    "audio_rms_ratio",
-    "loudness_change_lu",
-    "spectral_distance_db",
-)
-GATES = (*SHARE_GATES, "popping.count", "popping.severity", *PAIR_GATES)
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    by_folded = {option.casefold(): option for option in known}
-    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
-    return f" Did you mean {by_folded[close[0]]}?" if close else ""
 
 
 def _compiles(pattern: str) -> str:
@@ -190,26 +172,19 @@ class Bounds(Section):
     min: float | None = None
     max: float | None = None
 
-
-def _bounds(value: object) -> object:
-    if isinstance(value, str):
-        return {} if value.lower() in ("off", "false", "no") else {"max": value}
-    return value
+    @property
+    def is_off(self) -> bool:
+        return self.min is None and self.max is None
 
 
-def _known_gates(gates: dict[str, Bounds]) -> dict[str, Bounds]:
-    for name, bounds in gates.items():
-        if name not in GATES:
-            raise ValueError(f"no gate is named {name}.{suggestion(name, GATES)} The gates are {', '.join(GATES)}")
-        if name in SHARE_GATES and not 0 <= (bounds.max or 0) <= 1:
-            raise ValueError(f"{name} is a share of the clip, from 0 to 1")
-    return gates
+class BareMaximum(Bounds):
+    """A gate that was written as one number."""
 
 
-def _pair_gates(gates: dict[str, Bounds]) -> dict[str, Bounds]:
-    if unknown := next((name for name in gates if name not in PAIR_GATES), None):
-        raise ValueError(f"{unknown} is no distance. Give `identical`, or bounds on {', '.join(PAIR_GATES)}")
-    return gates
+def _bounds(value: object, validate: Callable[[object], Bounds]) -> Bounds:
+    if not isinstance(value, str):
+        return validate(value)
+    return Bounds() if value.lower() in ("off", "false", "no") else BareMaximum(max=validate({"max": value}).max)
 
 
 def _from_text(key: str) -> BeforeValidator:
@@ -217,14 +192,7 @@ def _from_text(key: str) -> BeforeValidator:
     return BeforeValidator(lambda value: value if isinstance(value, dict) else {key: value})
 
 
-def _no_bare_floor(gates: object) -> object:
-    for name, value in gates.items() if isinstance(gates, dict) else ():
-        if name in ("psnr_db", "ssim") and isinstance(value, str) and _bounds(value):
-            raise ValueError(f"a bare number is a maximum, but high is close for {name}. Write {{min: {value}}}")
-    return gates
-
-
-Gates = Annotated[dict[str, Annotated[Bounds, BeforeValidator(_bounds)]], BeforeValidator(_no_bare_floor)]
+Gates = dict[str, Annotated[Bounds, WrapValidator(_bounds)]]
 _identical = BeforeValidator(lambda value: {} if value == "identical" else value)
 
 
@@ -237,11 +205,11 @@ class FrontMatter(Section):
     evidence: dict[str, Evidence] = {}
     scenes: dict[str, Annotated[SceneSettings, BeforeValidator(lambda value: value or {})]] = {}
     claims: list[Claim] = []
-    gates: Annotated[Gates, AfterValidator(_known_gates)] = {}
+    gates: Gates = {}
     sweep: Annotated[dict[str, Annotated[Factor, _from_text("values")]], AfterValidator(_swept)] = {}
     controls: Controls = Controls()
     environments: dict[str, Annotated[Declared, _from_text("label")]] = {}
-    golden: Annotated[Gates, _identical, AfterValidator(_pair_gates)] | None = None
+    golden: Annotated[Gates, _identical] | None = None
     capture: dict[str, Annotated[Text, AfterValidator(_compiles)]] = {}
     clips: dict[str, Text] = {}
     references: Annotated[References, _from_text("control")] | None = None

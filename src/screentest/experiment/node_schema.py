@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from screentest.experiment.front_matter import suggestion
+from screentest.errors import suggestion
 from screentest.experiment.graph import EDITOR_WIDGETS, PREFIX, Graph, Link, Node, Place
 from screentest.experiment.inputs import file_inputs
 
@@ -112,7 +112,7 @@ def _value_problem(value: Any, wanted: _Declared, node: Node) -> str | None:
     hint = suggestion(str(value), names)
     if value in node.model_files:
         return f"the model file {value} is not on the host.{hint} Ask the host's owner for it, or pick another."
-    listed = ", ".join(names[:_MAX_LISTED_OPTIONS]) + ", …" * (len(names) > _MAX_LISTED_OPTIONS)
+    listed = ", ".join(names[:_MAX_LISTED_OPTIONS]) + (", …" if len(names) > _MAX_LISTED_OPTIONS else "")
     return f"{value!r} is not one of the host's choices ({listed or 'it has none'}).{hint}"
 
 

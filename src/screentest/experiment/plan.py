@@ -154,7 +154,8 @@ def standing(group: Group, results: Callable[[Cell], Sequence[Render]], now: Env
             found.elsewhere.append(cell)
         elif not usable:
             found.to_render.append(cell)
-            found.stale += [cell] * bool(held[cell])
+            if held[cell]:
+                found.stale.append(cell)
         elif now is not None or cell is not baseline or not found.pairs:
             found.unpaired[cell] = usable[-1]
     found.is_complete = not (waiting or found.to_render or found.elsewhere)

@@ -67,7 +67,7 @@ def _with_controls(graph: Graph, design: References) -> Graph:
             users = [at for at in graph.consumers[id] if graph.nodes[at.node].links[at.input].slot == 0]
             graph = _inserted(graph, Node("ScreentestShuffleReferences", {"conditioning": Link(id, 0)}), users)
         return graph
-    if len(design.unrelated) != len(places) * (design.control == "unrelated"):
+    if len(design.unrelated) != (len(places) if design.control == "unrelated" else 0):
         wanted = ", ".join(place.input for place in places)
         raise BadInput(f"references: `control: unrelated` goes with `unrelated`, a file for each of: {wanted}.")
     for number, place in enumerate(places):

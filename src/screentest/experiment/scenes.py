@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from screentest.experiment.diff import Change
 from screentest.experiment.front_matter import Declared, Evidence
 from screentest.experiment.graph import Graph, digest
+from screentest.experiment.prompt import prompt_of
 from screentest.experiment.seeds import Seed, shifted
 from screentest.store.records import Environment
 
@@ -40,6 +42,10 @@ class Arm:
     @property
     def own_seed(self) -> int | None:
         return self.seeds[0].value if self.seeds else None
+
+    @cached_property
+    def prompt(self) -> str | None:
+        return prompt_of(self.graph)
 
 
 @dataclass(frozen=True)

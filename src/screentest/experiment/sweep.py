@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-from screentest.errors import BadInput
-from screentest.experiment.front_matter import Factor, suggestion
+from screentest.errors import BadInput, suggestion
+from screentest.experiment.front_matter import Factor
 from screentest.experiment.graph import Graph, Link, Place, comparable
 from screentest.experiment.pairing import BASELINE, fold
 from screentest.experiment.scenes import Setting, spelt

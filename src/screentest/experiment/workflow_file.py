@@ -11,8 +11,9 @@ from typing import Any
 from screentest.errors import BadInput, Problems
 from screentest.experiment.graph import NONCE, Graph, Link, Node
 from screentest.experiment.inputs import file_inputs
-from screentest.experiment.limits import MAX_NESTING, MAX_NODES, MAX_WORKFLOW_BYTES, read_text
+from screentest.experiment.limits import MAX_NESTING, MAX_NODES, MAX_WORKFLOW_BYTES
 from screentest.experiment.seeds import is_seed_name
+from screentest.store.files import read_text
 
 _EXPORT = "In ComfyUI, open the workflow and choose Workflow > Export (API)."
 _RENDERED_SUFFIXES = {

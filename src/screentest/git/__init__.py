@@ -1,1 +1,1 @@
-"""The lab's git repository: its experiment branches, its results branch and its locks."""
+"""The one place that runs git, and the locks that are kept in it."""

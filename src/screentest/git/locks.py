@@ -28,7 +28,7 @@ class Lock:
     url: str
     claimed_at: datetime | None = None
     claim_message: str = ""
-    """That of the commit that claimed it, which names the build."""
+    """The message of the commit that claimed it names the build."""
 
 
 def read_locks(mirror: Mirror) -> list[Lock]:
@@ -50,7 +50,7 @@ def _locks_at(mirror: Mirror, commit: str | None) -> list[Lock]:
 
 
 def add_lock(mirror: Mirror, name: str, url: str) -> None:
-    """Or point the lock of that name at another URL."""
+    """A lock that has this name already is pointed at the new URL."""
     if not re.fullmatch(_NAME, name):
         raise BadInput(f"{name!r} cannot name a lock. Use ASCII letters, digits and . _ -")
     blob, empty = mirror.add_blob(f"{url}\n".encode()), mirror.add_blob(b"")
@@ -70,7 +70,8 @@ def add_lock(mirror: Mirror, name: str, url: str) -> None:
 
 
 def _moved(mirror: Mirror, commit: str | None, lock: Lock) -> dict[str, str]:
-    old, new = (f"{POOL}/{state}/{lock.name}" for state in ("unclaimed", "claimed")[:: -1 if lock.claimed_at else 1])
+    free, held = f"{POOL}/unclaimed/{lock.name}", f"{POOL}/claimed/{lock.name}"
+    old, new = (held, free) if lock.claimed_at else (free, held)
     return {old: "", new: mirror.files(commit, old)[old]}
 
 
@@ -106,7 +107,7 @@ def claim(mirror: Mirror, names: Collection[str], build_url: str) -> Lock:
 
 
 def release(mirror: Mirror, build_url: str) -> list[str]:
-    """Whatever this build holds, so that it works even if the build never learnt what it had claimed."""
+    """Frees whatever this build holds, so that it works even if the build never learnt what it had claimed."""
 
     def change(commit: str | None) -> dict[str, str]:
         ours = (lock for lock in _locks_at(mirror, commit) if build_url in lock.claim_message.split())

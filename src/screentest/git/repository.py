@@ -1,4 +1,4 @@
-"""Git's plumbing. Nothing here touches a work tree, and many objects are read by one process."""
+"""Git's plumbing. Nothing here touches a person's work tree, and many objects are read by one process."""
 
 import os
 import random
@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 from screentest.errors import BadInput, ServiceFailed
 
 FETCHED = "refs/remotes/origin/"
+SHALLOW = "--depth=1"
 _NETWORK_TIMEOUT_S = 600
 _PUSH_PATIENCE_S = 600
 _LOST_RACE = re.compile(r"fetch first|non-fast-forward|cannot lock|failed to (lock|update ref)|incorrect old|stale")
@@ -98,14 +99,14 @@ class Repository:
         return os.fsdecode(self.run(*arguments, stdin=stdin, env=env)).rstrip("\n")
 
     def ask(self, *arguments: str) -> str | None:
-        """None where git says no."""
+        """Returns None where git says no."""
         try:
             return self.text(*arguments)
         except GitFailed:
             return None
 
     def commit_of(self, *names: str) -> str | None:
-        """That of the first name that has one."""
+        """Returns the commit of the first name that has one."""
         return next(filter(None, (self.ask("rev-parse", "--verify", "-q", f"{n}^{{commit}}") for n in names)), None)
 
     def files(self, commit: str | None, *paths: str) -> dict[str, str]:
@@ -125,6 +126,10 @@ class Repository:
             if size.isdigit():
                 found[name], at = stream[at : at + int(size)], at + int(size) + 1
         return found
+
+    def export(self, commit: str, folder: Path) -> None:
+        folder.mkdir()
+        self.run(f"--work-tree={folder}", "read-tree", "-u", "--reset", commit)
 
     def add_blobs(self, paths: Iterable[Path]) -> list[str]:
         lines = "".join(f"{path.absolute()}\n" for path in paths)

@@ -9,11 +9,11 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from screentest.errors import BadInput
-from screentest.experiment.limits import MAX_PROSE_BYTES, read_text
+from screentest.experiment.limits import MAX_PROSE_BYTES
 from screentest.experiment.pack_name import pack_name
 from screentest.git.repository import without_password
 from screentest.host.gpu import parse_archs
-from screentest.store.files import atomically
+from screentest.store.files import atomically, read_text
 
 OWN = "screentest"  # in place of a URL: the pack that screentest carries
 _FORMAT = 1

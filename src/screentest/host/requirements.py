@@ -11,13 +11,13 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from screentest.errors import BadInput, ServiceFailed
-from screentest.experiment.limits import MAX_PROSE_BYTES, read_text
+from screentest.experiment.limits import MAX_PROSE_BYTES
 from screentest.git.repository import without_credentials
 from screentest.host import tree
 from screentest.host.cache import Cache, CacheEntry
 from screentest.host.programs import run
 from screentest.host.python import TORCH, Python
-from screentest.store.files import id_of
+from screentest.store.files import id_of, read_text
 
 log = logging.getLogger(__name__)
 _PIP_SETTINGS = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_INPUT": "1", "PIP_ROOT_USER_ACTION": "ignore"}

@@ -1,1 +1,1 @@
-"""Frames and samples in, records out."""
+"""The registry of metrics, and the meters that measure them."""

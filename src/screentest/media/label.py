@@ -87,10 +87,6 @@ def _labelled(clip: Clip, label: Label) -> Iterator[Pixels]:
         yield np.vstack([bar, picture])
 
 
-def write_labelled(path: Path, clip: Clip, label: Label) -> None:
-    write_mp4(path, _labelled(clip, label), frame_rate(clip), [sound(clip, SAMPLE_RATE, "stereo")])
-
-
 def at_rate(pictures: Iterator[Pixels], own: Fraction, wanted: Fraction) -> Iterator[Pixels]:
     for index, picture in enumerate(pictures):
         for _ in range(math.ceil(index * wanted / own), math.ceil((index + 1) * wanted / own)):
@@ -107,9 +103,13 @@ def beside(columns: Sequence[Iterator[Pixels]]) -> Iterator[Pixels]:
         yield np.hstack([p if len(p) == height else np.pad(p, ((0, height - len(p)), (0, 0), (0, 0))) for p in shown])
 
 
-def write_side_by_side(path: Path, baseline: tuple[Clip, Label], variant: tuple[Clip, Label]) -> None:
+def labelled_pictures(arms: Sequence[tuple[Clip, Label]]) -> tuple[Iterator[Pixels], Fraction]:
+    """Returns one arm's pictures, or several side by side, with their rate."""
+    rates = [frame_rate(clip) for clip, _ in arms]
+    columns = [at_rate(_labelled(*arm), own, max(rates)) for arm, own in zip(arms, rates, strict=True)]
+    return beside(columns) if len(arms) > 1 else columns[0], max(rates)
+
+
+def write_labelled(path: Path, arms: Sequence[tuple[Clip, Label]]) -> None:
     """The variant's sound is the first track, which browsers play; the baseline's is the second."""
-    rates = [frame_rate(clip) for clip, _ in (baseline, variant)]
-    columns = [at_rate(_labelled(*arm), own, max(rates)) for arm, own in zip((baseline, variant), rates, strict=True)]
-    soundtracks = [sound(clip, SAMPLE_RATE, "stereo") for clip, _ in (variant, baseline)]
-    write_mp4(path, beside(columns), max(rates), soundtracks)
+    write_mp4(path, *labelled_pictures(arms), [sound(clip, SAMPLE_RATE, "stereo") for clip, _ in reversed(arms)])

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from screentest.errors import Problems
+from screentest.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -52,3 +53,10 @@ def parse_address(url: str, headers: Sequence[str] = (), ca_file: str | None = N
         problems.append(f"{ca_file}: no such file (--ca-file or COMFYUI_CA_FILE).")
     problems.raise_if_any()
     return Address(url, sent, query, ca_file)
+
+
+def address_in(settings: Settings) -> Address | None:
+    if not (url := settings.get("comfyui_url")):
+        return None
+    headers = (settings.get("comfyui_header") or "").strip().splitlines()
+    return parse_address(url, headers, settings.get("comfyui_ca_file"))

@@ -10,7 +10,7 @@ from screentest.store.records import JobText
 
 
 @dataclass(frozen=True)
-class Finding:
+class EvidenceCheck:
     rule: Literal["require", "forbid"]
     pattern: str
     line: str | None
@@ -30,7 +30,7 @@ def captured(patterns: Mapping[str, str], said: JobText) -> dict[str, str]:
     return {name: next(filter(None, match.groups()), match[0]) for name, match in matches}
 
 
-def check_evidence(rules: Evidence, said: JobText) -> list[Finding]:
+def check_evidence(rules: Evidence, said: JobText) -> list[EvidenceCheck]:
     lines = _lines(said)
     gap = "" if said.complete else ", but part of the host's log for this job is missing"
 
@@ -41,10 +41,10 @@ def check_evidence(rules: Evidence, said: JobText) -> list[Finding]:
     for pattern in rules.require:
         line = first_match(pattern)
         text = f"was not seen{gap}" if line is None else f"was seen: {line}"
-        findings.append(Finding("require", pattern, line, line is not None, f'required "{pattern}" {text}'))
+        findings.append(EvidenceCheck("require", pattern, line, line is not None, f'required "{pattern}" {text}'))
     for pattern in rules.forbid:
         line = first_match(pattern)
         text = f"was not seen{gap}" if line is None else f"was seen: {line}"
         passed = line is None and said.complete
-        findings.append(Finding("forbid", pattern, line, passed, f'forbidden "{pattern}" {text}'))
+        findings.append(EvidenceCheck("forbid", pattern, line, passed, f'forbidden "{pattern}" {text}'))
     return findings

@@ -13,7 +13,8 @@ from screentest.store.files import sha256_of
 from screentest.store.records import HostFile, Instrument, Render
 from screentest.store.store import Store
 
-_CLASSES = ("ScreentestFirstBlockCache", "ScreentestBlockTap")
+CACHE_NODE = "ScreentestFirstBlockCache"
+_CLASSES = (CACHE_NODE, "ScreentestBlockTap")
 _FORMAT = 1
 
 

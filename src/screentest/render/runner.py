@@ -35,6 +35,10 @@ class RunOptions:
     cold: bool = False
     warm_up: bool = False
     retry: bool = False
+    replay: bool = False
+    environment: str | None = None
+    """This is the label of the declared environment that the host now is."""
+    wait_s: float = 300
     commit: str | None = None
 
 

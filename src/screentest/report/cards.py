@@ -5,15 +5,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from screentest.measure.records import ClipMeasurement, PairMeasurement, Pop
+from screentest.analysis.records import RenderResult
+from screentest.measure.measurement import ClipMeasurement, PairMeasurement
+from screentest.measure.meters.popping.record import Pop
 from screentest.media.label import Layout
 from screentest.report.charts import Chart, charts_of
-from screentest.report.results import RenderResult, Results
-from screentest.store.records import Archive
+from screentest.report.outcome import Outcome, crops_of, labelled_path
 
 
 @dataclass(frozen=True)
 class Card:
+    outcome: Outcome
     renders: list[RenderResult]
     video: Path
     """For a pair this is the side-by-side: one stream, so its halves cannot fall out of step."""
@@ -31,26 +33,27 @@ class Card:
     def charts(self) -> list[Chart]:
         return charts_of(self.renders, self.pair)
 
-    @property
-    def pops(self) -> list[tuple[int, RenderResult, Pop, tuple[Path, Path]]]:
-        """Each with its arm's number, the surest first."""
+    @cached_property
+    def pops(self) -> list[tuple[int, RenderResult, Pop, list[Path]]]:
+        """Each comes with its arm's number and its crops, the surest first."""
         found = [
-            (arm, render, pop, crops)
+            (arm, render, pop, [path for _, path in crops])
             for arm, (render, clip) in enumerate(zip(self.renders, self.clips, strict=True))
-            for pop, crops in zip(clip.popping.events, render.crops, strict=False)
+            for pop, crops in zip(clip.popping.events, crops_of(self.outcome.folder, render), strict=True)
         ]
         return sorted(found, key=lambda each: -each[2].score)
 
-    def links(self, archive: Archive) -> list[tuple[str, str]]:
-        """The words and the address of each of its files that is in Immich."""
+    @cached_property
+    def links(self) -> list[tuple[str, str]]:
+        """Each of its files that is in Immich has its words and its address here."""
         names = [("side by side", self.video.name)] if self.pair else []
         for render in self.renders:
-            names += [(render.arm, render.labelled_clip.name)] if render.labelled_clip else []
+            names += [(render.arm, labelled_path(self.outcome.folder, render).name)]
             names += [(f"{render.arm} original", name) for file, name in render.originals if file.role == "clip"][:1]
-        return [(words, url) for words, name in names if (url := archive.url_of(name))]
+        return [(words, url) for words, name in names if (url := self.outcome.archive.url_of(name))]
 
     def player(self) -> list[dict[str, Any]]:
-        """For each arm, where its picture lies in the video, and its pops."""
+        """Says for each arm where its picture lies in the video, and its pops."""
         arms, left = [], 0
         for clip in self.clips:
             layout = Layout(clip.width, clip.height)
@@ -62,11 +65,12 @@ class Card:
         return arms
 
 
-def cards_of(results: Results) -> list[Card]:
+def cards_of(outcome: Outcome) -> list[Card]:
     cards = [
-        Card([pair.baseline, pair.variant], pair.side_by_side, pair.measurement)
-        for pair in (*results.pairs, *results.repeats, *results.replays)
-        if pair.side_by_side and pair.baseline.labelled_clip and pair.variant.labelled_clip
+        Card(outcome, [pair.baseline, pair.variant], video, pair.measurement)
+        for pair in outcome.analysis.shown_pairs
+        if (video := outcome.side_by_side(pair)) and all(map(outcome.labelled_clip, (pair.baseline, pair.variant)))
     ]
     shown = {render for card in cards for render in card.renders}
-    return cards + [Card([r], r.labelled_clip) for r in results.renders if r.labelled_clip and r not in shown]
+    alone = (render for render in outcome.analysis.renders if render not in shown)
+    return cards + [Card(outcome, [render], video) for render in alone if (video := outcome.labelled_clip(render))]

@@ -4,8 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from screentest.measure.records import PairMeasurement
-from screentest.report.results import Depth, RenderResult
+from screentest.analysis.depth import Depth
+from screentest.analysis.records import RenderResult
+from screentest.measure.measurement import PairMeasurement
 from screentest.store.files import safe_name
 
 Points = Sequence[tuple[float, float | None]]
@@ -14,13 +15,13 @@ LEFT, RIGHT, TOP, BOTTOM = 46, 350, 26, 126
 
 
 def round_ticks(values: Sequence[float]) -> list[float]:
-    """Round numbers that span the values."""
+    """Returns round numbers that span the values."""
     low, high = min(values), max(values)
     rough = (max(high - low, abs(high) / 100, 1e-3) if low or high else 3) / 3
     power = 10 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
     first, last = math.floor(low / step), math.ceil(high / step)
-    return [round(n * step, 6) for n in range(first, last + 1 + (first == last))]
+    return [round(n * step, 6) for n in range(first, max(last, first + 1) + 1)]
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Chart:
     title: str
     x_unit: str
     series: Mapping[str, Points]
-    """By role: baseline, variant or pair; presence or content."""
+    """They are by role: baseline, variant or pair; presence or content."""
 
     @property
     def x_max(self) -> float:
@@ -54,7 +55,7 @@ class Chart:
 
 
 def charts_of(renders: Sequence[RenderResult], pair: PairMeasurement | None) -> list[Chart]:
-    """For a baseline and its variant, or for one render alone."""
+    """`renders` are a baseline and its variant, or one render alone."""
     charts = []
     if pair:
         frames = pair.per_frame

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from statistics import fmean
 from textwrap import wrap
 
+from screentest.analysis.analysis import Analysis
+from screentest.analysis.differences import difference
+from screentest.analysis.lines import Line
+from screentest.measure.metric import Metric
 from screentest.report.charts import round_ticks
-from screentest.report.morning import Line, lines_of
-from screentest.report.results import Results
-from screentest.report.values import difference, of_pair, values_of
 from screentest.store.files import safe_name
-from screentest.verdict.metrics import METRICS, metric_named
 
 WIDTH, RIGHT, TOP = 540, 522, 28
 _LINE, _MAX_LABEL, _MAX_LEGEND = 13, 36, 80
@@ -28,7 +28,7 @@ class Dot:
 
 @dataclass(frozen=True)
 class Plot:
-    """In pixels."""
+    """Its places are in pixels."""
 
     name: str
     title: str
@@ -68,30 +68,31 @@ def _strips(name: str, rows: dict[str, list[tuple[float, str, str]]]) -> Plot:
     return Plot(f"all_{safe_name(name)}", name, left, TOP + pitch * len(rows), axis.ticks, y_ticks, dots)
 
 
-def _every_measurement(results: Results) -> Iterator[Plot]:
-    found: dict[str, dict[str, list[tuple[float, str, str]]]] = {name: defaultdict(list) for name in METRICS}
-    pairs = {pair.variant: pair for pair in (*results.pairs, *results.repeats)}
-    for render in (render for render in results.renders if render.state == "done"):
-        values, is_baseline = dict(values_of(render)), render.is_control or render.plain_arm == "baseline"
-        if pair := pairs.get(render):
-            values |= {name: of_pair(name, pair) for name, metric in METRICS.items() if metric.of_twins is not None}
-        for name, value in values.items():
-            if value is not None:
-                is_unfit = name.startswith("time.") and (render.timing.cold or render.timing.shared)
+def _every_measurement(analysis: Analysis) -> Iterator[Plot]:
+    """The named metrics come first, and are drawn even if they never varied."""
+    named = dict.fromkeys([*analysis.named_metrics, analysis.metrics["popping.count"]])
+    pairs = {pair.variant: pair.values for pair in (*analysis.pairs, *analysis.repeats)}
+    done = [
+        (render, {**render.values, **pairs.get(render, {})}) for render in analysis.renders if render.state == "done"
+    ]
+    for metric in dict.fromkeys([*named, *analysis.metrics.values()]):
+        rows: dict[str, list[tuple[float, str, str]]] = defaultdict(list)
+        for render, values in done:
+            if metric.name in values and (number := values[metric.name].finite) is not None:
+                is_unfit = metric.kind == "time" and (render.timing.cold or render.timing.shared)
+                is_baseline = render.is_control or render.plain_arm == "baseline"
                 role = "unfit" if is_unfit else "baseline" if is_baseline else "variant"
-                row = found.setdefault(name, defaultdict(list))[f"{render.scene} {render.arm}"]
-                row.append((value, role, f"{render.name}: {value:.4g}"))
-    for name, rows in found.items():
-        measured = {value for row in rows.values() for value, *_ in row}
-        if len(measured) > (name not in ("popping.count", *(claim.metric for claim in results.settings.claims))):
-            yield _strips(name, rows)
+                rows[f"{render.scene} {render.arm}"].append((number, role, f"{render.name}: {number:.4g}"))
+        numbers = {number for row in rows.values() for number, *_ in row}
+        if len(numbers) > 1 or (numbers and metric in named):
+            yield _strips(metric.name, rows)
 
 
-def _speed_against(name: str, lines: Sequence[Line]) -> Iterator[Plot]:
+def _speed_against(metric: Metric, lines: Sequence[Line]) -> Iterator[Plot]:
     points = []
     for line in lines:
         speed = line.speed_up("time.sampling_s") or line.speed_up("time.total_s")
-        if speed and (harms := [d for pair in line.pairs if (d := difference(name, pair)) is not None]):
+        if speed and (harms := [d for pair in line.pairs if (d := difference(metric, pair)) is not None]):
             points.append((speed.ratio, fmean(harms), f"{line.first.scene} {line.first.arm}"))
     if points:
         left, bottom = 56, 220
@@ -100,16 +101,16 @@ def _speed_against(name: str, lines: Sequence[Line]) -> Iterator[Plot]:
             _Axis([0, *(p[1] for p in points)], bottom, TOP + 12),
         )
         dots = [Dot(across.at(x), up.at(y), "variant", words, str(n)) for n, (x, y, words) in enumerate(points, 1)]
-        title = f"Speed-up (across) against {name}: its mean {'log ratio' if metric_named(name).is_ratio else 'change'}"
+        title = f"Speed-up (across) against {metric.name}: its mean {'log ratio' if metric.is_ratio else 'change'}"
         legend = [line for dot in dots for line in wrap(f"{dot.mark}: {dot.words}", _MAX_LEGEND)]
         ticks = [(at, f"{words}×") for at, words in across.ticks]
-        yield Plot(f"speed_{safe_name(name)}", title, left, bottom, ticks, up.ticks, dots, legend)
+        yield Plot(f"speed_{safe_name(metric.name)}", title, left, bottom, ticks, up.ticks, dots, legend)
 
 
-def plots_of(results: Results) -> list[Plot]:
-    if not results.name:
+def plots_of(analysis: Analysis) -> list[Plot]:
+    if not analysis.name:
         return []
-    swept = [line for line in lines_of(results) if line.first.setting]
-    claimed = (claim.metric for claim in results.settings.claims if not claim.metric.startswith(("time.", "vram.")))
-    harms = dict.fromkeys([*claimed, "popping.count", "mean_abs_diff"])
-    return [*(plot for name in harms for plot in _speed_against(name, swept)), *_every_measurement(results)]
+    swept = [line for line in analysis.lines if line.first.setting]
+    claimed = (claim.metric for claim in analysis.settings.claims if not analysis.metrics[claim.metric].is_cost)
+    harms = (analysis.metrics[name] for name in dict.fromkeys([*claimed, "popping.count", "mean_abs_diff"]))
+    return [*(plot for metric in harms for plot in _speed_against(metric, swept)), *_every_measurement(analysis)]

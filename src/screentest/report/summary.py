@@ -1,45 +1,53 @@
 """A report in brief, for the register."""
 
+from collections.abc import Iterator
 from datetime import datetime
-from typing import Literal
 
-from screentest.report import morning, tables
+from screentest.analysis.analysis import Analysis
+from screentest.analysis.lines import Line
+from screentest.analysis.marks import AMENDMENTS
+from screentest.report import morning
 from screentest.report.prose import hypothesis_of
-from screentest.report.results import Results
-from screentest.store.records import Summary
+from screentest.store.records import Archive, Summary
 
-_HEADLINES = {"Pairs": "pairs", "Pops a clip": "pops", "Sampling speed-up": "sampling", "Job speed-up": "job"}
 _MAX_LINES = 4
 
 
-def _figures(results: Results) -> list[str]:
-    table, lines = morning.table(results), []
-    for row in table.rows:
-        cells = zip(table.headings, row, strict=True)
-        figures = (f"{_HEADLINES[name]} {cell}" for name, cell in cells if name in _HEADLINES and cell != tables.ABSENT)
-        lines.append(f"{row[0]}, {row[1]}: {', '.join(figures)}")
-    more = [f"and {len(lines) - _MAX_LINES} more"] * (len(lines) > _MAX_LINES)
-    gates = [f"gates failed: {len(results.failed_gates)}"] * bool(results.failed_gates)
-    gates += ["judged after a change: see the report"] * any(judged.is_amended for judged in results.claims)
-    return [*["rehearsal: no model ran"] * results.rehearsal, *gates, *lines[:_MAX_LINES], *more]
+def _headline(line: Line) -> str:
+    figures = {
+        "pairs": morning.pair_count(line),
+        "sampling": line.speed_up("time.sampling_s"),
+        "job": line.speed_up("time.total_s"),
+        "pops": (pops := line.arms("popping.count")) and morning.arrow(pops, "{:.1f}"),
+    }
+    return f"{line.first.scene}, {line.first.arm}: " + ", ".join(f"{k} {text}" for k, text in figures.items() if text)
 
 
-def _verdict(results: Results) -> Literal["confirmed", "refuted", "mixed", "undecided"] | None:
-    found = {judged.judgement.verdict for judged in results.claims}
-    if "refuted" in found:
-        return "mixed" if "supported" in found else "refuted"
-    return None if not found else "confirmed" if found == {"supported"} else "undecided"
+def _figures(analysis: Analysis) -> Iterator[str]:
+    if analysis.rehearsal:
+        yield "rehearsal: no model ran"
+    if analysis.breaches:
+        yield f"gates failed: {len(analysis.breaches)}"
+    if any(judged.has_mark(*AMENDMENTS) for judged in analysis.claims):
+        yield "judged after a change: see the report"
+    yield from map(_headline, analysis.lines[:_MAX_LINES])
+    if len(analysis.lines) > _MAX_LINES:
+        yield f"and {len(analysis.lines) - _MAX_LINES} more"
 
 
-def summary_of(results: Results) -> Summary:
-    records = [render.record for render in results.renders if render.record]
-    times = [results.planned_at, results.voted_at, *(datetime.fromisoformat(record.submitted_at) for record in records)]
+def summary_of(analysis: Analysis, archive: Archive) -> Summary:
+    records = [render.record for render in analysis.renders if render.record]
+    times = [
+        analysis.planned_at,
+        analysis.voted_at,
+        *(datetime.fromisoformat(record.submitted_at) for record in records),
+    ]
     return Summary(
-        name=results.name,
-        hypothesis=hypothesis_of(results.title if results.title != results.name else None, results.prose),
+        name=analysis.name,
+        hypothesis=hypothesis_of(analysis.title if analysis.title != analysis.name else None, analysis.prose),
         as_of=max(filter(None, times), default=None),
-        verdict=_verdict(results),
-        figures=_figures(results),
+        verdict=analysis.verdict,
+        figures=list(_figures(analysis)),
         gpu_s=round(sum(record.timing.total_s or 0 for record in records), 3),
-        album_url=results.archive.album_url,
+        album_url=archive.album_url,
     )

@@ -1,12 +1,15 @@
 """The report's tables as plain text, shared by HTML, Markdown and the terminal."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from screentest.measure.records import ClipMeasurement, Fault, PairMeasurement
-from screentest.report.results import RenderResult, Results
-from screentest.report.values import fit_to_time
+from screentest.analysis.analysis import Analysis
+from screentest.analysis.differences import fit_to_compare
+from screentest.analysis.records import RenderResult
+from screentest.measure.measurement import ClipMeasurement, PairMeasurement
+from screentest.measure.meters.faults import Fault
 from screentest.store.records import NodeFigures, Pack, Vram
 
 ABSENT = "–"
@@ -39,7 +42,7 @@ def gib(size_bytes: float | None) -> str:
 
 
 def _peak(vram: Vram | None) -> str:
-    return gib(vram.device_peak_bytes) + " (saturated)" * vram.saturated if vram else ABSENT
+    return gib(vram.device_peak_bytes) + (" (saturated)" if vram.saturated else "") if vram else ABSENT
 
 
 def _remarks(render: RenderResult) -> str:
@@ -47,13 +50,14 @@ def _remarks(render: RenderResult) -> str:
     return ", ".join(mark for mark, applies in marks.items() if applies)
 
 
-def absences(renders: Sequence[RenderResult], what: str, reason: Callable[[RenderResult], str | None]) -> list[str]:
-    reasons = list(filter(None, map(reason, renders)))
-    return [f"{what} is absent for {reasons.count(why)} of {len(renders)}: {why}." for why in dict.fromkeys(reasons)]
+def absences(what: str, reasons: Sequence[str | None]) -> list[str]:
+    """`reasons` has None for each figure that is there."""
+    counted = Counter(filter(None, reasons))
+    return [f"{what} is absent for {count} of {len(reasons)}: {why.rstrip('.')}." for why, count in counted.items()]
 
 
-def times(results: Results) -> Table:
-    renders = results.renders
+def times(analysis: Analysis) -> Table:
+    renders = analysis.renders
     rows = [
         [
             render.scene,
@@ -71,9 +75,9 @@ def times(results: Results) -> Table:
         for render in renders
     ]
     notes = [
-        *absences(renders, "Job time", lambda render: render.timing.total_absent),
-        *absences(renders, "Sampling time", lambda render: render.timing.sampling_absent),
-        *absences(renders, "VRAM", lambda render: render.record.vram_absent if render.record else None),
+        *absences("Job time", [render.timing.total_absent for render in renders]),
+        *absences("Sampling time", [render.timing.sampling_absent for render in renders]),
+        *absences("VRAM", [render.record.vram_absent if render.record else None for render in renders]),
         *dict.fromkeys(f"Probe: {why}." for r in renders if r.record for why in r.record.probe_absent.values()),
     ]
     headings = [
@@ -92,7 +96,7 @@ def times(results: Results) -> Table:
     return Table(headings, rows, notes).without_empty_columns()
 
 
-def vram(results: Results) -> Table:
+def vram(analysis: Analysis) -> Table:
     rows = [
         [
             render.name,
@@ -103,10 +107,10 @@ def vram(results: Results) -> Table:
             gib(v.capacity_bytes),
             f"{v.samples_per_s:.1f}",
         ]
-        for render in results.renders
+        for render in analysis.renders
         if (v := render.vram)
     ]
-    used = {method for r in results.renders if r.vram for method in (r.vram.device_method, r.vram.torch_method)}
+    used = {method for r in analysis.renders if r.vram for method in (r.vram.device_method, r.vram.torch_method)}
     notes = [
         " ".join(f"“{method}” is {words}." for method, words in _METHODS.items() if method in used),
         "Figures of different methods are not compared. The device figure includes other programs. "
@@ -117,7 +121,7 @@ def vram(results: Results) -> Table:
 
 
 def _by_class(renders: Sequence[RenderResult]) -> dict[str, list[float | None]]:
-    """Seconds, torch's peak and the device's, as medians. By class, since arms may number their nodes differently."""
+    """Returns medians of seconds, torch's peak and the device's by class, since arms may number nodes differently."""
     runs: dict[str, dict[RenderResult, list[NodeFigures]]] = {}
     for render in renders:
         for node in render.record.nodes if render.record else ():
@@ -144,9 +148,9 @@ def _notable(classes: dict[str, list[float | None]]) -> set[str]:
 
 
 def _node_rows(arms: Sequence[Sequence[RenderResult]]) -> Iterator[list[str]]:
-    """For a baseline and its variant, or for one arm alone."""
+    """`arms` are a baseline and its variant, or one arm alone."""
     sides, last = list(map(_by_class, arms)), arms[-1][0]
-    cold = [" (cold)" * any(render.timing.cold for render in renders) for renders in arms]
+    cold = [" (cold)" if any(render.timing.cold for render in renders) else "" for renders in arms]
     notable = {name for side in sides for name in _notable(side)}
     for name in dict.fromkeys(name for side in sides for name in side if name in notable):
         seconds, *peaks = zip(*(side.get(name, [None] * 3) for side in sides), strict=True)
@@ -155,14 +159,14 @@ def _node_rows(arms: Sequence[Sequence[RenderResult]]) -> Iterator[list[str]]:
         yield [last.scene, last.arm, name, " → ".join(times), *sizes]
 
 
-def nodes(results: Results) -> Table:
-    probed = dict.fromkeys(r for r in results.renders if r.state == "done" and r.record and r.record.nodes)
-    pairs = [pair for pair in results.pairs if pair.baseline in probed and pair.variant in probed]
+def nodes(analysis: Analysis) -> Table:
+    probed = dict.fromkeys(r for r in analysis.renders if r.state == "done" and r.record and r.record.nodes)
+    pairs = [pair for pair in analysis.pairs if pair.baseline in probed and pair.variant in probed]
     paired = {(r.scene, r.arm) for pair in pairs for r in (pair.baseline, pair.variant)}
     rows: list[list[str]] = []
     for arm in dict.fromkeys((r.scene, r.arm) for r in probed if not r.is_control):
         if own := [pair for pair in pairs if (pair.variant.scene, pair.variant.arm) == arm]:
-            fit = fit_to_time("time.total_s", own) or own
+            fit = fit_to_compare(analysis.metrics["time.total_s"], own) or own
             rows += _node_rows([[pair.baseline for pair in fit], [pair.variant for pair in fit]])
         elif arm not in paired:
             rows += _node_rows([[render for render in probed if (render.scene, render.arm) == arm]])
@@ -184,15 +188,7 @@ def distances(found: PairMeasurement) -> Table:
         shown(found.pct_over_8, "{:.1f}%"),
         shown(found.audio_rms_ratio, "{:.3f}"),
     ]
-    headings = [
-        "Video",
-        "Audio",
-        "PSNR",
-        "SSIM",
-        "Mean difference",
-        "Pixels off by over 8",
-        "Audio RMS ratio",
-    ]
+    headings = ["Video", "Audio", "PSNR", "SSIM", "Mean difference", "Pixels off by over 8", "Audio RMS ratio"]
     notes = [f"Absent: {why}." for why in dict.fromkeys(found.absent.values())]
     if found.drift and found.reading == "drifted":
         notes.append(f"The takes part at about frame {found.drift.parts_at_frame}.")
@@ -219,34 +215,38 @@ def fault_text(fault: Fault, clip: ClipMeasurement) -> str:
     return name if fault.frames == clip.frames else f"{name} from frame {fault.frame} ({fault.frames} frames)"
 
 
-def where_to_look(results: Results) -> Table:
+def where_to_look(analysis: Analysis) -> Table:
     """A clip without sound is news only beside one that has it."""
-    any_sound = any(render.measurement and render.measurement.audio for render in results.renders)
-    findings = {pair.variant: pair.measurement.findings for pair in results.pairs if pair.measurement}
+    any_sound = any(render.measurement and render.measurement.audio for render in analysis.renders)
+    findings = {pair.variant: pair.measurement.findings for pair in analysis.pairs if pair.measurement}
     rows = []
-    for render in results.renders:
+    for render in analysis.renders:
         if clip := render.measurement:
             faults = [fault_text(fault, clip) for fault in clip.faults if any_sound or fault.kind != "no_audio"]
             frames = sorted({pop.frame for pop in clip.popping.events})
-            listed = ", ".join(map(str, frames[:_LISTED_FRAMES])) + ", …" * (len(frames) > _LISTED_FRAMES)
-            pops = f"{clip.popping.count}, at frame{'s' * (len(frames) > 1)} {listed}" if frames else ""
+            listed = ", ".join(map(str, frames[:_LISTED_FRAMES])) + (", …" if len(frames) > _LISTED_FRAMES else "")
+            pops = f"{clip.popping.count}, at frame{'s' if len(frames) > 1 else ''} {listed}" if frames else ""
             if any(cells := [pops, "; ".join(faults), " ".join(findings.get(render, []))]):
                 rows.append([render.name, *cells])
     return Table(["Render", "Suspected pops", "Faults", "Against the baseline"], rows).without_empty_columns()
 
 
-def evidence(results: Results) -> Table:
-    rows = [[r.name, "passed" if f.passed else "FAILED", f.text] for r in results.renders for f in r.evidence]
+def evidence(analysis: Analysis) -> Table:
+    rows = [[r.name, "passed" if f.passed else "FAILED", f.text] for r in analysis.renders for f in r.evidence]
     return Table(["Render", "Result", "Evidence"], rows)
 
 
 def _pack(name: str, pack: Pack) -> str:
     built_for = "/".join(dict.fromkeys(each for kernel in pack.kernels for each in kernel.architectures))
-    facts = (pack.commit or "")[:7], built_for and f"kernels for {built_for}", "not imported" * (pack.imported is False)
+    facts = (
+        (pack.commit or "")[:7],
+        built_for and f"kernels for {built_for}",
+        "not imported" if pack.imported is False else "",
+    )
     return f"{name} ({', '.join(filter(None, facts))})" if any(facts) else name
 
 
-def environments(results: Results) -> Table:
+def environments(analysis: Analysis) -> Table:
     rows = {
         (
             found.launch,
@@ -257,7 +257,7 @@ def environments(results: Results) -> Table:
             ", ".join(map(_pack, found.packs, found.packs.values()) if found.packs else found.node_packs) or ABSENT,
             ", ".join(sorted(found.models)) or ABSENT,
         ): None
-        for render in results.renders
+        for render in analysis.renders
         if (found := render.record and render.record.environment)
     }
     headings = ["Launch", "ComfyUI", "Device", "Architecture", "Driver", "Node packs", "Models"]

@@ -1,6 +1,8 @@
 """Writes report.html and report.md. Every link is relative, so the folder can be copied anywhere."""
 
+import json
 import shlex
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote
@@ -8,12 +10,14 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from screentest import __version__
-from screentest.measure.records import METRIC_VERSION
-from screentest.report import charts, morning, plots, tables, verdicts
+from screentest.measure.meters.distance import DistanceMeter
+from screentest.measure.meters.sound import SoundMeter
+from screentest.report import charts, grids, morning, plots, tables, verdicts
 from screentest.report.cards import Card, cards_of
-from screentest.report.data import write_data
+from screentest.report.data import csv_text, measurement_rows, table_rows
+from screentest.report.documents import as_json, breach_document, claim_document
+from screentest.report.outcome import Outcome
 from screentest.report.prose import as_markdown_text, prose_as_html, prose_as_markdown, without_title
-from screentest.report.results import Results
 from screentest.report.summary import summary_of
 from screentest.store.files import write_text
 from screentest.store.store import write_record
@@ -22,20 +26,37 @@ SIGNATURE = "Written by screentest"
 REPORT_FILES = ("report.md", "report.html")
 
 
-def write_report(results: Results) -> Path:
+def _write_data(outcome: Outcome) -> None:
+    analysis, folder = outcome.analysis, outcome.folder
+    table, measurements = table_rows(analysis), measurement_rows(analysis)
+    write_text(folder / "report.csv", csv_text(table))
+    write_text(folder / "measurements.csv", csv_text(measurements))
+    document = {
+        "format": 1,
+        "claims": as_json(list(map(claim_document, analysis.claims))),
+        "breaches": as_json(list(map(breach_document, analysis.breaches))),
+        "table": table,
+        "measurements": measurements,
+        "depths": as_json(list(analysis.depths)),
+    }
+    write_text(folder / "report.json", json.dumps(document, indent=1, allow_nan=False) + "\n")
+    write_record(folder / "summary.json", summary_of(analysis, outcome.archive))
+
+
+def write_report(outcome: Outcome) -> Outcome:
+    analysis, folder = outcome.analysis, outcome.folder
+
     def link(path: Path) -> str:
         """Path.relative_to would take a tenth of the time of a large report."""
-        return quote("/".join(path.parts[len(results.folder.parts) :]), errors="surrogateescape")
+        return quote("/".join(path.parts[len(folder.parts) :]), errors="surrogateescape")
 
     def chart_path(card: Card, chart: charts.Chart) -> Path:
-        return (
-            results.folder
-            / "charts"
-            / f"{'_'.join(render.stem[-8:] for render in card.renders)}_{chart.name}_v{METRIC_VERSION}.svg"
-        )
+        """A chart is drawn once, so its name has the versions of the meters that it shows."""
+        stems = "_".join(render.stem[-8:] for render in card.renders)
+        return folder.joinpath("charts", f"{stems}_{chart.name}_v{DistanceMeter.version}.{SoundMeter.version}.svg")
 
     def plot_path(plot: plots.Plot | charts.Chart) -> Path:
-        return results.folder / "charts" / f"{plot.name}.svg"
+        return folder / "charts" / f"{plot.name}.svg"
 
     templates = Environment(
         loader=PackageLoader("screentest.report"),
@@ -47,10 +68,12 @@ def write_report(results: Results) -> Path:
     )
     templates.filters.update(link=link, text=as_markdown_text, as_html=prose_as_html, quoted=prose_as_markdown)
     templates.filters.update(address=partial(quote, safe=":/%[]"))
-    cards, drawn = cards_of(results), plots.plots_of(results)
+    cards, drawn = cards_of(outcome), plots.plots_of(analysis)
     templates.globals.update(
-        results=results,
-        prose=without_title(results.prose, results.title),
+        analysis=analysis,
+        outcome=outcome,
+        grids=grids,
+        prose=without_title(analysis.prose, analysis.title),
         cards=cards,
         tables=tables,
         charts=charts,
@@ -59,22 +82,21 @@ def write_report(results: Results) -> Path:
         plots=plots,
         drawn=drawn,
         plot_path=plot_path,
-        lines={(line.first.scene, line.first.arm): line for line in morning.lines_of(results)},
+        lines={(line.first.scene, line.first.arm): line for line in analysis.lines},
         chart_path=chart_path,
-        pull_command=shlex.join(["screentest", "results", "pull", results.name]),
+        pull_command=shlex.join(["screentest", "results", "pull", analysis.name]),
         signature=f"{SIGNATURE} {__version__}",
     )
     for card in cards:
         for chart in card.charts:
             if not (path := chart_path(card, chart)).exists():
                 write_text(path, templates.get_template("chart.svg").render(chart=chart))
-    for chart in charts.depth_charts(results.depths):
+    for chart in charts.depth_charts(analysis.depths):
         write_text(plot_path(chart), templates.get_template("chart.svg").render(chart=chart))
     for plot in drawn:
         write_text(plot_path(plot), templates.get_template("plot.svg").render(plot=plot))
     for name in REPORT_FILES:
-        write_text(results.folder / name, templates.get_template(name).render())
-    if results.name:
-        write_data(results)
-        write_record(results.folder / "summary.json", summary_of(results))
-    return results.folder / "report.html"
+        write_text(folder / name, templates.get_template(name).render())
+    if analysis.name:
+        _write_data(outcome)
+    return replace(outcome, report=folder / "report.html")

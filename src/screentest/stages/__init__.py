@@ -1,1 +1,1 @@
-"""What the commands do, composed from the packages below."""
+"""What the commands do to one experiment."""

@@ -3,71 +3,90 @@
 import logging
 import shlex
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from screentest.archive.archiver import Archiver, ArchiveTally
+from screentest.archive.contents import album_of, items_of
 from screentest.archive.immich import Immich, retried
-from screentest.archive.server import Server
+from screentest.archive.server import Server, server_in
 from screentest.errors import BadInput, ScreentestError, ServiceFailed
-from screentest.report.results import Archived, Results
+from screentest.report.outcome import Archived, Outcome
 from screentest.report.write import write_report
-from screentest.stages.archive_items import album_of, items_of
-from screentest.stages.check import Preflight, check
+from screentest.settings import Settings
+from screentest.stages.check import examine, keyed
+from screentest.stages.gather import superseded
+from screentest.stages.label import labelling
+from screentest.stages.preflight import Preflight
 from screentest.stages.report import report_stored
-from screentest.stages.settings import Flags
 
 log = logging.getLogger(__name__)
-_SIDECAR_WAIT_S = 120
 
 
-def _way_out(preflight: Preflight, flags: Flags, server: Server, restore: bool) -> str:
+def _way_out(preflight: Preflight, server: Server, restore: bool, in_pipeline: bool) -> str:
     source, store = preflight.experiment.source, preflight.store
-    if source and flags.archive is False:  # in a pipeline, whose store ends with its build
+    if source and in_pipeline:  # whose store ends with its build
         where, words = "on the host", ["pipeline", "trigger", source.branch, "--job", "archive"]
     else:
         where = f"in {store.experiment_folder(preflight.experiment.name)}"
-        words = ["archive", source.name if source else str(preflight.experiment.folder.resolve())]
-        words += [
+        words = [
+            "archive",
+            source.name if source else str(preflight.experiment.folder.resolve()),
             "--store",
             str(store.root),
-            *["--immich-url", server.url] * bool(flags.immich_url),
-            *["--restore"] * restore,
         ]
+        if preflight.settings.flags.get("immich_url"):
+            words += ["--immich-url", server.url]
+        if restore:
+            words.append("--restore")
     return f"The archive is not complete. The clips are {where}. To finish, run: {shlex.join(['screentest', *words])}"
 
 
+def _labelled_for(immich: Immich, outcome: Outcome) -> Outcome:
+    """A pipeline makes its labelled copies here, and only those that Immich lacks."""
+    files = outcome.archive.files
+    known = immich.known({file.sha1 for file in files.values()})
+    held = {name for name, file in files.items() if file.sha1 in known}
+    with labelling(outcome.analysis.name, outcome.folder, outcome.analysis, but=held) as labelled:
+        return labelled(outcome)
+
+
 def archive(
-    preflight: Preflight, results: Results, flags: Flags, restore: bool = False, wait_s: float = _SIDECAR_WAIT_S
-) -> Results:
-    store, name, server = preflight.store, results.name, preflight.immich
+    preflight: Preflight, outcome: Outcome, restore: bool = False, wait_s: float = 120, in_pipeline: bool = False
+) -> Outcome:
+    store, analysis, server, tally = preflight.store, outcome.analysis, preflight.immich, ArchiveTally()
+    name = analysis.name
     assert server
-    outcome = ArchiveTally()
     with store.lock(f"the archive of {name}"):
         try:
-            if not (items := items_of(results, store, outcome)):
-                raise ServiceFailed("There is no finished clip to archive.")
             log.info("Archiving to %s", server.url)
             immich = retried(partial(Immich, server, restore))
-            archiver = Archiver(immich, store.archive(name), partial(store.save_archive, name), outcome)
-            archiver.run(items, album_of(results), restore, wait_s)
+            if in_pipeline:
+                outcome = _labelled_for(immich, outcome)
+            if not (items := items_of(outcome, superseded(name, analysis, store), store, tally)):
+                raise ServiceFailed("There is no finished clip to archive.")
+            archiver = Archiver(immich, store.archive(name), partial(store.save_archive, name), tally)
+            archiver.run(items, album_of(analysis), restore, wait_s)
         except ScreentestError as error:
-            outcome.problems += error.problems
-        results.archive = store.archive(name)
-    if outcome.trashed:
-        outcome.problems.append(f"In Immich's trash, and left there: {', '.join(outcome.trashed)}.")
-    if outcome.problems:
-        outcome.problems.append(_way_out(preflight, flags, server, restore or bool(outcome.trashed)))
-    results.notes += outcome.notes
-    results.archived = Archived(outcome.uploaded, outcome.verified, outcome.problems)
-    write_report(results)
-    return results
+            tally.problems += error.problems
+        record = store.archive(name)
+    if tally.trashed:
+        tally.problems.append(f"In Immich's trash, and left there: {', '.join(tally.trashed)}.")
+    if tally.problems:
+        tally.problems.append(_way_out(preflight, server, restore or bool(tally.trashed), in_pipeline))
+    archived = Archived(tally.uploaded, tally.verified, tally.problems, tally.notes)
+    return write_report(replace(outcome, archive=record, archived=archived))
 
 
-def archive_alone(path: Path, flags: Flags, restore: bool, wait_s: float) -> Results:
-    preflight = check(path, flags, offline=True)
-    if not preflight.immich:
+def archive_alone(path: Path, settings: Settings, restore: bool, wait_s: float) -> Outcome:
+    preflight = examine(path, settings)
+    if preflight.experiment.settings.clips:
         raise BadInput(f"{path}: only renders are archived, and this experiment is of finished clips.")
+    with preflight.experiment.problems.gather():
+        preflight.immich = server_in(settings, wanted=True)
+    preflight = keyed(preflight)
+    assert preflight.immich
     with suppress(ServiceFailed):  # wrong settings stop here; after an outage the report is still worth writing
         Immich(preflight.immich, restore)
-    return archive(preflight, report_stored(preflight), flags, restore, wait_s)
+    return archive(preflight, report_stored(preflight), restore, wait_s)

@@ -1,137 +1,37 @@
-"""The preflight: all that can be known before any GPU time, and the plan with its cost."""
+"""The preflight finds every problem that can be known before any GPU time. It writes nothing in the store."""
 
 import os
 import shutil
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from statistics import fmean, median
 
-from screentest.archive.server import Server
+from screentest.analysis.design import design_problems, design_warnings
+from screentest.archive.server import Server, server_in
 from screentest.errors import BadInput, Problems, ServiceFailed
-from screentest.experiment.claims import id_of
 from screentest.experiment.experiment import Experiment, read_experiment
-from screentest.experiment.graph import Graph, model_names
+from screentest.experiment.graph import Graph
 from screentest.experiment.inputs import file_inputs
 from screentest.experiment.node_schema import schema_problems
-from screentest.experiment.plan import Cell, Group, plan_groups, results_of, standing
-from screentest.experiment.references import STEP_COST_POWERS, sequence_length
+from screentest.experiment.plan import plan_groups
+from screentest.measure.meters.capture import CaptureMeter
+from screentest.measure.registry import Registry, built_in, lab_registry
+from screentest.render.address import address_in
 from screentest.render.client import Client
-from screentest.render.evidence import check_evidence
 from screentest.render.host import Host
+from screentest.render.instruments import CACHE_NODE
+from screentest.render.runner import RunOptions
+from screentest.settings import FILE, Settings
 from screentest.stages.packs import pack_problems
-from screentest.stages.settings import Flags
+from screentest.stages.preflight import Preflight
 from screentest.store.files import sha256_of
-from screentest.store.records import Entry, Environment, Render, Source
+from screentest.store.records import Environment, Source
 from screentest.store.store import Store
 
 Target = Path | Source | Experiment
 """A path is a folder, or else the name of an experiment that `results pull` brought."""
 _SPARE_BYTES = 100 * 2**20
-_GUESSED_CLIP_BYTES = 3 * 2**20  # five seconds of H3 at 1344x768 take about half of this
-_FILES_PER_CLIP = 4  # the original, its labelled copy, and its half of a side-by-side, with room to spare
-
-
-@dataclass
-class Plan:
-    to_render: list[Cell] = field(default_factory=list)
-    reused: list[Cell] = field(default_factory=list)
-    stale: list[Cell] = field(default_factory=list)
-    elsewhere: list[Cell] = field(default_factory=list)
-    disowned: frozenset[str] = frozenset()
-    hours: float | None = None
-    needed_bytes: int = 0
-
-    def __str__(self) -> str:
-        lines = [f"Plan: {len(self.to_render)} to render, {len(self.reused)} reused"]
-        if self.to_render:
-            known = self.hours is not None and f"about {self.hours:.2f} hours ({self.hours * 3600:.0f} s)"
-            lines[0] += f", {known or 'hours unknown until a render has been timed'}"
-        if self.stale:
-            lines.append(
-                f"{len(self.stale)} finished before and must render again, because the host restarted or a model "
-                "file changed, and a pair must share both: " + ", ".join(map(str, self.stale))
-            )
-        lengths = Counter(sequence_length(cell.arm.graph) for cell in self.to_render)
-        for length in sorted(lengths.keys() - {1}):
-            low, high = (length**power for power in STEP_COST_POWERS)
-            lines.append(
-                f"{lengths[length]} have reference video, which makes the sequence about {length} times as long, and "
-                f"each step {low:.1f} to {high:.1f} times as costly"
-            )
-        for environment, count in Counter(cell.arm.environment for cell in self.elsewhere).items():
-            lines.append(f"{count} wait for a host in another environment: {environment}")
-        return "\n".join(lines)
-
-
-@dataclass
-class Preflight:
-    experiment: Experiment
-    store: Store
-    host: Host | None = None
-    immich: Server | None = None
-    sha256: dict[str, str] = field(default_factory=dict)
-    """Of each input file that could be found, by the name that workflows give it."""
-    groups: list[Group] = field(default_factory=list)
-    plan: Plan = field(default_factory=Plan)
-    replay: bool = False
-
-    @property
-    def cells(self) -> list[Cell]:
-        return [cell for group in self.groups for cell in group]
-
-    def remember(self) -> None:
-        """What later stages need, to find this experiment's renders without the host."""
-        name, inputs = self.experiment.name, self.experiment.inputs
-        on_host = {used: sha256 for used, sha256 in self.sha256.items() if used in inputs and not inputs[used].local}
-        self.store.remember_host_inputs(name, on_host)
-        self.store.remember_keys(name, (cell.key for cell in self.cells))
-        known = {id for entry in self.store.history(name) for id in entry.made}
-        if made := [id for id in map(id_of, self.experiment.settings.claims) if id not in known]:
-            self.store.add_history(name, Entry(made=made))
-
-    def make_plan(self, retry: bool = False) -> Plan:
-        now = self.host.launch().environment(model_names(self.experiment.graphs)) if self.host else None
-        held = {cell: results_of(self.store, cell) for cell in self.cells}
-        again = [r for cell in held for r in held[cell] if retry and _is_worth_retrying(cell, r)]
-        pinned = {(pin.scene, pin.arm, pin.seed) for pin in self.experiment.pins}
-        for cell, renders in held.items():
-            is_pinned = renders and now and (cell.scene.name, cell.arm.name, cell.seed) in pinned
-            if is_pinned and now and cell.scene.can_render(cell.arm, now):
-                again += renders if self.replay or renders[-1].environment.version != now.version else []
-        self.plan = _plan(self.groups, held, now, frozenset(render.prompt_id for render in again))
-        return self.plan
-
-
-def _is_worth_retrying(cell: Cell, render: Render) -> bool:
-    return render.state != "done" or not all(found.passed for found in check_evidence(cell.arm.evidence, render.text))
-
-
-def _plan(
-    groups: Sequence[Group], held: dict[Cell, list[Render]], now: Environment | None, disowned: frozenset[str]
-) -> Plan:
-    plan = Plan(disowned=disowned)
-    for group in groups:
-        found = standing(group, lambda cell: [r for r in held[cell] if r.prompt_id not in disowned], now)
-        plan.to_render += found.to_render
-        plan.reused += [cell for cell in group if cell not in (*found.to_render, *found.elsewhere)]
-        plan.elsewhere += found.elsewhere
-        plan.stale += found.stale
-
-    # An arm that was never timed is taken to cost what its scene's other arms did, for a sequence of its length.
-    weights = {cell: sequence_length(cell.arm.graph) ** fmean(STEP_COST_POWERS) for cell in held}
-    seconds: dict[tuple[str, ...], list[float]] = defaultdict(list)
-    for cell, renders in held.items():
-        for name in ((cell.scene.name, cell.arm.name), (cell.scene.name,)):
-            seconds[name] += [render.timing.total_s / weights[cell] for render in renders if render.timing.total_s]
-    typical = {name: median(times) for name, times in seconds.items() if times}
-    each = [typical.get((c.scene.name, c.arm.name)) or typical.get((c.scene.name,)) for c in plan.to_render]
-    costs = ((time or 0) * weights[cell] for time, cell in zip(each, plan.to_render, strict=True))
-    plan.hours = sum(costs) / 3600 if all(each) else None
-    sizes = [sum(file.size_bytes for file in r.files) for renders in held.values() for r in renders if r.files]
-    plan.needed_bytes = len(plan.to_render) * _FILES_PER_CLIP * max(sizes, default=_GUESSED_CLIP_BYTES)
-    return plan
 
 
 def _disk_problems(store: Store, needed_bytes: int) -> Iterator[str]:
@@ -146,7 +46,7 @@ def _disk_problems(store: Store, needed_bytes: int) -> Iterator[str]:
 
 
 def _graphs_to_check(experiment: Experiment, now: Environment) -> Iterator[tuple[Path, Graph]]:
-    """Each arm that this host is to render, at its extreme seeds, and any file that could not be made an arm."""
+    """Yields each arm that this host is to render, at its extreme seeds, and any file that could not be made an arm."""
     arms = [(scene, arm) for scene in experiment.scenes for arm in scene.arms]
     read = {arm.path for _, arm in arms}
     yield from ((path, graph) for path, graph in experiment.workflows.items() if path not in read)
@@ -187,55 +87,91 @@ def _host_problems(preflight: Preflight, host: Host) -> Iterator[str]:
                 yield f"{path}: {graph.describe(id)}, input {input}: the file {name} {problem}"
 
 
-def _read(target: Target, flags: Flags) -> Experiment:
+def _read(target: Target, settings: Settings) -> Experiment:
     if isinstance(target, Experiment):
-        return replace(target, problems=Problems(target.problems), warnings=list(target.warnings))
-    source = target if isinstance(target, Source) else None if target.exists() else _pulled(target, flags)
-    if source is None:
-        assert isinstance(target, Path)
+        return target
+    if isinstance(target, Path) and target.exists():
         return read_experiment(target)
-    return replace(read_experiment(flags.open_store().source_folder(source), source.name), source=source)
+    store = settings.open_store()
+    if isinstance(target, Source):
+        return replace(read_experiment(store.source_folder(target), target.name), source=target)
+    pulled = store.source(target.as_posix()) or store.source(target.name)
+    return _read(pulled, settings) if pulled else read_experiment(target)
 
 
-def _pulled(name: Path, flags: Flags) -> Source | None:
-    store = flags.open_store()
-    return store.source(name.as_posix()) or store.source(name.name)
+def _captures(experiment: Experiment) -> CaptureMeter:
+    has_cache = any(node.class_type == CACHE_NODE for graph in experiment.graphs for node in graph.nodes.values())
+    return CaptureMeter(dict.fromkeys([*experiment.settings.capture, *(["skipped"] if has_cache else [])]))
 
 
-def check(
-    target: Target, flags: Flags, *, needs_host: bool = False, offline: bool = False, retry: bool = False
-) -> Preflight:
-    """Raises with every problem found. Nothing in the store is written."""
-    experiment = _read(target, flags)
-    problems = experiment.problems
-    preflight = Preflight(experiment, Store(Path(".screentest")), replay=flags.replay)
+def examine(target: Target, settings: Settings, registry: Registry | None = None) -> Preflight:
+    """Reads the files and the settings. What is wrong is left in the experiment's problems, for `keyed` to raise."""
+    experiment = _read(target, settings)
+    preflight, problems = Preflight(experiment, settings, Store(Path(".screentest")), built_in()), experiment.problems
     with problems.gather():
-        preflight.store = flags.open_store()
-        if experiment.settings.clips or experiment.takes:
-            offline, flags = True, replace(flags, archive=False)
-        elif address := None if offline else flags.address():
-            preflight.host = Host(Client(address, flags.wait_s), flags.environment)
-        elif needs_host:
-            problems.append("No host is set. Pass --host URL, or set COMFYUI_URL.")
-    outages: list[str] = []
-    with problems.gather():
-        preflight.immich = flags.immich()
-        outages += _immich_outage(preflight.immich) if preflight.immich and not offline else []
+        preflight.store = settings.open_store()
+        problems += _disk_problems(preflight.store, 0)
+        preflight.registry = (registry or lab_registry(settings.file, FILE, Path())).plus(_captures(experiment))
+        problems += design_problems(experiment, preflight.registry.metrics)
+    if not problems:
+        experiment.warnings += design_warnings(experiment, preflight.registry.metrics)
     preflight.sha256 = {name: sha256_of(file.local) for name, file in experiment.inputs.items() if file.local}
+    return preflight
+
+
+def keyed(examined: Preflight, host: Host | None = None, outages: Sequence[str] = ()) -> Preflight:
+    """Returns a copy that is checked against the host and has its renders' keys, or raises with every problem."""
+    problems, outages = Problems(examined.experiment.problems), list(outages)
+    experiment = replace(examined.experiment, warnings=list(examined.experiment.warnings))
+    preflight = replace(examined, experiment=experiment, host=host, sha256=dict(examined.sha256))
     try:
-        if preflight.host:
-            problems += _host_problems(preflight, preflight.host)
+        if host:
+            problems += _host_problems(preflight, host)
         else:
-            _assume_host_inputs(preflight, warn=not offline)
-        with problems.gather():
-            if not problems:
-                preflight.groups = plan_groups(experiment, preflight.sha256)
-            problems += _disk_problems(preflight.store, 0 if offline else preflight.make_plan(retry).needed_bytes)
+            preflight.sha256 = preflight.store.host_inputs(experiment.name) | preflight.sha256
+        if not (problems or (examined.groups and examined.sha256 == preflight.sha256)):
+            preflight.groups = plan_groups(experiment, preflight.sha256)
     except ServiceFailed as error:
         outages += error.problems
+    except BadInput as error:
+        problems += error.problems
     if problems or outages:
         raise (BadInput if problems else ServiceFailed)(*problems, *outages)
     return preflight
+
+
+def planned(preflight: Preflight, options: RunOptions) -> Preflight:
+    Problems(_disk_problems(preflight.store, preflight.make_plan(options).needed_bytes)).raise_if_any()
+    return preflight
+
+
+def host_in(settings: Settings, options: RunOptions) -> Host | None:
+    address = address_in(settings)
+    return Host(Client(address, options.wait_s), options.environment) if address else None
+
+
+def check_offline(target: Target, settings: Settings) -> Preflight:
+    """Does as much as the stages after rendering need."""
+    return keyed(examine(target, settings))
+
+
+def check(
+    target: Target, settings: Settings, options: RunOptions, *, needs_host: bool = False, archive: bool | None = False
+) -> Preflight:
+    """With None for `archive`, the settings decide."""
+    preflight, host, outages = examine(target, settings), None, []
+    experiment = preflight.experiment
+    if experiment.settings.clips or experiment.takes:
+        return keyed(preflight)
+    with experiment.problems.gather():
+        if not (host := host_in(settings, options)) and needs_host:
+            raise BadInput("No host is set. Pass --host URL, or set COMFYUI_URL.")
+    with experiment.problems.gather():
+        if immich := server_in(settings, archive):
+            preflight.immich, outages = immich, _immich_outage(immich)
+    if not host and (remote := [name for name, file in experiment.inputs.items() if not file.local]):
+        experiment.warnings.append(f"Not in inputs/, so the host must have: {', '.join(remote)}.")
+    return planned(keyed(preflight, host, outages), options)
 
 
 def _immich_outage(server: Server) -> list[str]:
@@ -246,10 +182,3 @@ def _immich_outage(server: Server) -> list[str]:
     except ServiceFailed as error:
         return [f"{error} Check IMMICH_URL, or run with --no-archive and archive later."]
     return []
-
-
-def _assume_host_inputs(preflight: Preflight, warn: bool) -> None:
-    experiment = preflight.experiment
-    preflight.sha256 = preflight.store.host_inputs(experiment.name) | preflight.sha256
-    if warn and (remote := [name for name, file in experiment.inputs.items() if not file.local]):
-        experiment.warnings.append(f"Not in inputs/, so the host must have: {', '.join(remote)}.")

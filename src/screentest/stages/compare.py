@@ -1,48 +1,84 @@
-"""A report on two finished clips, with no experiment and no host."""
+"""Measures and compares finished clips, with no host."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from screentest.errors import BadInput
+from screentest.analysis.analysis import describe
+from screentest.analysis.records import PairResult, Records, RenderResult
+from screentest.errors import BadInput, Problems
 from screentest.experiment.experiment import Experiment
-from screentest.experiment.front_matter import read_experiment_md
-from screentest.measure.records import ClipMeasurement, PairMeasurement
-from screentest.media.decode import Clip
-from screentest.report.results import PairResult, RenderResult, Results
-from screentest.report.write import REPORT_FILES, SIGNATURE
-from screentest.stages.check import check
-from screentest.stages.measurements import Measurements, content_id
-from screentest.stages.report import finish, report_stored
-from screentest.stages.settings import Flags
+from screentest.experiment.front_matter import FrontMatter, read_experiment_md
+from screentest.measure.measurement import ClipMeasurement
+from screentest.measure.measurer import content_id
+from screentest.measure.meter import Bench
+from screentest.measure.registry import built_in
+from screentest.media.decode import Clip, kind_of
+from screentest.report.documents import ClipComparison
+from screentest.report.outcome import Outcome
+from screentest.report.write import REPORT_FILES, SIGNATURE, write_report
+from screentest.settings import Settings
+from screentest.stages.check import check_offline
+from screentest.stages.label import labelling, with_crops
+from screentest.stages.measure import Measuring
+from screentest.stages.report import report_stored
 from screentest.store.files import safe_name
 
 
-def write_comparison(
-    folder: Path, clips: Sequence[Clip], measured: tuple[ClipMeasurement, ClipMeasurement, PairMeasurement]
-) -> Path | None:
+def _measured(settings: Settings, **paths: Path) -> Records:
+    """`paths` are by arm. A look at a clip uses a store that is there, but does not start one unasked."""
+    problems, renders = Problems(), []
+    for arm, path in paths.items():
+        with problems.gather():
+            if kind_of(path) == "audio":
+                raise BadInput(f"{path}: the file holds sound, but no video.")
+            id = content_id(clip := Clip.of(path))
+            stem = f"{safe_name(path.stem)}_{arm}_{id[:8]}"
+            renders.append(RenderResult(scene=path.name, arm=arm, plain_arm=arm, stem=stem, clip=clip, content_id=id))
+    problems.raise_if_any()
+    store = settings.open_store()
+    bench = Bench(store if settings.flags.get("store") or store.root.is_dir() else None)
+    measuring = Measuring(
+        Records(renders=renders, pairs=[PairResult(renders[0], each) for each in renders[1:]]), built_in(), bench
+    )
+    measuring.run_frame_meters()
+    records = measuring.records()
+    Problems(records.problems).raise_if_any()
+    return records
+
+
+def analyze_clip(path: Path, settings: Settings) -> ClipMeasurement:
+    measurement = _measured(settings, baseline=path).renders[0].measurement
+    assert measurement
+    return measurement
+
+
+def _write_comparison(folder: Path, records: Records) -> Path | None:
     if folder.exists() and not folder.is_dir():
         raise BadInput(f"{folder}: this is not a folder. Pass another --out.")
     for path in (folder / name for name in REPORT_FILES):
         if path.exists() and SIGNATURE.encode() not in path.read_bytes():
             raise BadInput(f"{path}: screentest did not write this, and will not replace it. Pass another --out.")
-    renders = []
-    for arm, clip, measurement in zip(("baseline", "variant"), clips, measured[:2], strict=True):
-        stem = f"{safe_name(clip.path.stem)}_{arm}_{content_id(clip)[:8]}"
-        renders.append(
-            RenderResult(clip.path.name, arm, None, "done", stem, clip=clip, measurement=measurement, plain_arm=arm)
-        )
-    title = " and ".join(clip.path.name for clip in clips)
-    pair = PairResult(renders[0], renders[1], measured[2])
-    return finish(Results("", title, folder.resolve(), renders=renders, pairs=[pair]), Measurements(None)).report
+    title = " and ".join(render.scene for render in records.renders)
+    analysis = describe(Experiment("", Path(), FrontMatter(title=title)), records, built_in().metrics)
+    with labelling("", folder.resolve(), records) as labelled:
+        return write_report(labelled(with_crops(Outcome(analysis, folder.resolve())))).report
 
 
-def compare_folders(baseline: Path, variant: Path, page: Path | None, flags: Flags) -> Results:
-    """As an experiment with `clips` would be judged. `page` is an EXPERIMENT.md with the claims."""
+def compare_clips(baseline: Path, variant: Path, out: Path | None, settings: Settings) -> ClipComparison:
+    records = _measured(settings, baseline=baseline, variant=variant)
+    [pair] = records.pairs
+    assert pair.baseline.measurement
+    assert pair.variant.measurement
+    assert pair.measurement
+    report = _write_comparison(out, records) if out else None
+    return ClipComparison(pair.baseline.measurement, pair.variant.measurement, pair.measurement, report)
+
+
+def compare_folders(baseline: Path, variant: Path, page: Path | None, settings: Settings) -> Outcome:
+    """They are judged as an experiment with `clips` would be. `page` is an EXPERIMENT.md with the claims."""
     names = baseline.resolve().name, variant.resolve().name
     arm = names[1] if names[1].casefold() not in (names[0].casefold(), "baseline") else "variant"
-    experiment = Experiment(" and ".join(names), Path())
+    experiment = Experiment(" and ".join(names), Path(), page=page)
     if page:
         experiment.settings, experiment.prose = read_experiment_md(page / "EXPERIMENT.md" if page.is_dir() else page)
     experiment.use_clips({"baseline": baseline, arm: variant})
-    experiment.check_claims(str(page))
-    return report_stored(check(experiment, flags, offline=True))
+    return report_stored(check_offline(experiment, settings))

@@ -2,16 +2,15 @@
 
 from pathlib import Path
 
+from screentest.packaged import packaged
 from screentest.rehearsal.server import rehearsal_host
 from screentest.render.runner import RunOptions
-from screentest.report.results import Results
-from screentest.stages.packaged import packaged
-from screentest.stages.render import render
-from screentest.stages.report import report
-from screentest.stages.settings import Flags
+from screentest.report.outcome import Outcome
+from screentest.settings import Settings
+from screentest.stages.run import run
 
 
-def demo(store: Path) -> Results:
+def demo(store: Path) -> Outcome:
     with rehearsal_host() as url:
-        rendered = render(packaged("experiments/demo"), Flags(store, url, use_settings=False), RunOptions())
-    return report(rendered)
+        settings = Settings({"store": store, "comfyui_url": url}, flags_only=True)
+        return run(packaged("experiments/demo"), settings, RunOptions(), archiving=False)

@@ -1,24 +1,25 @@
 """Reads from the store where every planned render stands. Each ends in a named state."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import count, islice, pairwise
 from pathlib import Path
 
-from screentest.experiment.experiment import Experiment
+from screentest.analysis.records import PairResult, Records, RenderResult, State
+from screentest.experiment.experiment import GOLDEN, Experiment
+from screentest.experiment.inputs import file_inputs
 from screentest.experiment.pairing import BASELINE
 from screentest.experiment.plan import Cell, Group, file_stem, results_of, standing
+from screentest.measure.measurer import content_id
 from screentest.media.decode import Clip
 from screentest.render.collect import clip_of
 from screentest.render.evidence import captured, check_evidence
 from screentest.render.instruments import has_instruments
-from screentest.report.results import PairResult, RenderResult, Results, State
-from screentest.stages.golden import add_replays
-from screentest.stages.measurements import content_id
 from screentest.stages.render import Rendered
-from screentest.store.files import link_or_copy
-from screentest.store.records import Render
+from screentest.store.files import id_of, link_or_copy
+from screentest.store.records import Pin, Render
 from screentest.store.store import Store
 
 _SPREAD_PAIRS = 3
@@ -26,7 +27,7 @@ _RETRY = "It is kept as a result; pass --retry to render it again."
 
 
 def _named_original(store: Store, cell: Cell, record: Render, stem: str) -> Clip:
-    """Links in the experiment's folder and under its name: the render may first have served another one."""
+    """Makes links in the experiment's folder and under its name: the render may first have served another one."""
     clip = clip_of(store, record)
 
     def linked(source: Path, tail: str = "") -> Path:
@@ -42,34 +43,49 @@ def _stem(of_cell: str, record: Render) -> str:
     return f"{of_cell}_{record.prompt_id[:8]}"
 
 
-def _planned(
-    cell: Cell, state: State, stem: str, error: str | None = None, record: Render | None = None
-) -> RenderResult:
-    arm = cell.arm
-    result = RenderResult(
-        cell.scene.name, arm.name, cell.seed, state, stem, error, record=record, key=cell.key, unit=cell.index
+def _planned(cell: Cell, state: State, stem: str, error: str | None, record: Render | None) -> RenderResult:
+    return RenderResult(
+        scene=cell.scene.name,
+        arm=cell.arm.name,
+        plain_arm=cell.arm.plain_name,
+        setting=cell.arm.setting,
+        seed=cell.seed,
+        key=cell.key,
+        unit=cell.index,
+        is_control=bool(cell.arm.repeats),
+        state=state,
+        stem=stem,
+        error=error,
+        record=record,
     )
-    result.plain_arm, result.setting, result.is_control = arm.plain_name, arm.setting, bool(arm.repeats)
-    return result
 
 
-def _result(rendered: Rendered, cell: Cell, record: Render) -> RenderResult:
-    stem = _stem(cell.file_stem, record)
-    result = _planned(cell, "done", stem, record=record)
-    result.reused = record.prompt_id not in rendered.made
+def _finished(rendered: Rendered, cell: Cell, record: Render) -> RenderResult:
+    preflight, experiment = rendered.preflight, rendered.preflight.experiment
+    stem, reused = _stem(cell.file_stem, record), record.prompt_id not in rendered.made
     if record.state == "out_of_memory":
-        result.state, result.error = "out_of_memory", f"out of memory: {record.error} {_RETRY}"
-        return result
-    result.clip = _named_original(rendered.preflight.store, cell, record, stem)
-    result.content_id = record.content_id
-    result.captured = captured(rendered.preflight.experiment.settings.capture, record.text)
+        return replace(
+            _planned(cell, record.state, stem, f"out of memory: {record.error} {_RETRY}", record), reused=reused
+        )
+    figures = captured(experiment.settings.capture, record.text)
     if caches := [each for each in record.instruments if each.skipped is not None]:
         skipped, forwards = sum(each.skipped or 0 for each in caches), sum(each.forwards for each in caches)
-        result.captured.setdefault("skipped", f"{skipped}/{forwards}")
-    result.evidence = check_evidence(cell.arm.evidence, record.text)
-    if unmet := [finding.text for finding in result.evidence if not finding.passed]:
-        result.state, result.error = "rejected", f"evidence failed: {'; '.join(unmet)}. {_RETRY}"
-    return result
+        figures.setdefault("skipped", f"{skipped}/{forwards}")
+    evidence = tuple(check_evidence(cell.arm.evidence, record.text))
+    unmet = "; ".join(check.text for check in evidence if not check.passed)
+    error = f"evidence failed: {unmet}. {_RETRY}" if unmet else None
+    loaded = filter(None, map(experiment.inputs.get, file_inputs(cell.arm.graph).values()))
+    return replace(
+        _planned(cell, "rejected" if unmet else "done", stem, error, record),
+        reused=reused,
+        clip=_named_original(preflight.store, cell, record, stem),
+        content_id=record.content_id,
+        captured=figures,
+        evidence=evidence,
+        expect=experiment.settings.expected_in(cell.scene.name),
+        prompt=cell.arm.prompt,
+        inputs={file.local: preflight.sha256[file.name] for file in loaded if file.local},
+    )
 
 
 def without_result(store: Store, cell: Cell) -> RenderResult:
@@ -77,7 +93,10 @@ def without_result(store: Store, cell: Cell) -> RenderResult:
     state: State
     if last is None:
         is_declared = len({arm.environment for arm in cell.scene.arms}) > 1
-        state, error = "missing", "not rendered yet" + f"; its environment is: {cell.arm.environment}" * is_declared
+        state, error = (
+            "missing",
+            "not rendered yet" + (f"; its environment is: {cell.arm.environment}" if is_declared else ""),
+        )
     elif last.error:
         state, error = "failed", last.error
     elif last.state == "done":
@@ -87,99 +106,116 @@ def without_result(store: Store, cell: Cell) -> RenderResult:
     return _planned(cell, state, cell.file_stem, error, last)
 
 
-def _add_group(results: Results, rendered: Rendered, group: Group) -> None:
+def _of_group(rendered: Rendered, group: Group) -> Records:
     store = rendered.preflight.store
     found = standing(group, partial(results_of, store), None)
-    by_id: dict[str, RenderResult] = {}
+    renders: list[RenderResult] = []
     for cell in group:
-        own = {record.prompt_id: _result(rendered, cell, record) for record in found.renders_of(cell)}
-        results.renders += own.values() or [without_result(store, cell)]
-        by_id |= own
-    for cell, (a, b) in found.pairs.items():
-        (results.repeats if cell.arm.repeats else results.pairs).append(
-            PairResult(by_id[a.prompt_id], by_id[b.prompt_id])
-        )
-        if cell.arm.environment != group[0].arm.environment and a.environment.launch == b.environment.launch:
-            results.notes.append(
-                f"{cell}: it shares a launch with its baseline, so their environments may be the same."
-            )
-    if not found.to_render:
-        results.problems += [
-            f"{cell}: its baseline is from another launch or other models, so they are no pair. Run again."
-            for cell in group[1:]
-            if cell in found.unpaired
+        renders += [_finished(rendered, cell, record) for record in found.renders_of(cell)] or [
+            without_result(store, cell)
         ]
+    by_id = {render.record.prompt_id: render for render in renders if render.record}
+    pairs = [PairResult(by_id[a.prompt_id], by_id[b.prompt_id]) for a, b in found.pairs.values()]
+    notes = [
+        f"{cell}: it shares a launch with its baseline, so their environments may be the same."
+        for cell, (a, b) in found.pairs.items()
+        if cell.arm.environment != group[0].arm.environment and a.environment.launch == b.environment.launch
+    ]
+    problems = [
+        f"{cell}: its baseline is from another launch or other models, so they are no pair. Run again."
+        for cell in group[1:]
+        if cell in found.unpaired and not found.to_render
+    ]
+    return Records(renders=renders, pairs=pairs, notes=notes, problems=problems)
 
 
-def _instrument_notes(results: Results) -> Iterator[str]:
-    for render in results.renders:
-        if render.clip and (record := render.record) and has_instruments(record):
-            yield from [f"{render.name}: its nodes left no manifest that can be read."] * (not record.instruments)
-            fallen = (each for each in record.instruments if each.fallback)
-            yield from (f"{render.name}: the {each.kind} turned itself off: {each.fallback}." for each in fallen)
-
-
-def _add_takes(results: Results, experiment: Experiment) -> None:
+def _of_takes(experiment: Experiment) -> Iterator[Records]:
     numbers: dict[str, Iterator[int]] = defaultdict(count)
     for take in experiment.takes:
         arms, unit = {}, next(numbers[take.scene])  # scenes that number their seeds apart still share them, in order
         for arm, folder in experiment.clip_folders.items():
-            stem = file_stem(results.name, take.scene + f" {take.name}".rstrip(), arm, take.seed)
-            render = RenderResult(take.scene, arm, take.seed, "done", stem, plain_arm=arm, unit=unit, take=take.name)
-            arms[arm] = render
+            stem = file_stem(experiment.name, take.scene + f" {take.name}".rstrip(), arm, take.seed)
+            render = RenderResult(
+                scene=take.scene, arm=arm, plain_arm=arm, seed=take.seed, stem=stem, unit=unit, take=take.name
+            )
             if path := take.clips.get(arm):
-                render.clip = Clip.of(path.absolute())
-                render.content_id = content_id(render.clip)
-                render.stem += f"_{render.content_id[:8]}"
+                id, expect = content_id(clip := Clip.of(path.absolute())), experiment.settings.expected_in(take.scene)
+                arms[arm] = replace(render, clip=clip, content_id=id, stem=f"{stem}_{id[:8]}", expect=expect)
             else:
-                render.state, render.error = (
-                    "missing",
-                    f"{folder} has no partner for {next(iter(take.clips.values())).name}",
-                )
-        results.renders += arms.values()
-        baseline = arms.pop(BASELINE)
-        results.pairs += [PairResult(baseline, variant) for variant in arms.values() if baseline.clip and variant.clip]
+                error = f"{folder} has no partner for {next(iter(take.clips.values())).name}"
+                arms[arm] = replace(render, state="missing", error=error)
+        pairs = (PairResult(arms[BASELINE], render) for arm, render in arms.items() if arm != BASELINE)
+        yield Records(renders=list(arms.values()), pairs=[p for p in pairs if p.baseline.clip and p.variant.clip])
 
 
-def _add_spreads(results: Results) -> None:
-    baselines: dict[tuple[str, str], dict[object, RenderResult]] = defaultdict(dict)
-    for pair in results.pairs:
-        if pair.baseline.state == "done":
-            baselines[pair.baseline.scene, pair.baseline.arm][pair.baseline.unit] = pair.baseline
+def _instrument_notes(renders: Sequence[RenderResult]) -> Iterator[str]:
+    for render in renders:
+        if render.clip and (record := render.record) and has_instruments(record):
+            if not record.instruments:
+                yield f"{render.name}: its nodes left no manifest that can be read."
+            fallen = (each for each in record.instruments if each.fallback)
+            yield from (f"{render.name}: the {each.kind} turned itself off: {each.fallback}." for each in fallen)
+
+
+def _spreads(pairs: Sequence[PairResult]) -> Iterator[PairResult]:
+    baselines: dict[tuple[str, str], dict[int, RenderResult]] = defaultdict(dict)
+    for baseline in (pair.baseline for pair in pairs if pair.baseline.state == "done"):
+        baselines[baseline.scene, baseline.arm][baseline.unit] = baseline
     for renders in baselines.values():
-        results.spreads += [PairResult(*two) for two in islice(pairwise(renders.values()), _SPREAD_PAIRS)]
+        yield from (PairResult(*two) for two in islice(pairwise(renders.values()), _SPREAD_PAIRS))
 
 
-def superseded(results: Results, store: Store) -> list[RenderResult]:
-    """The experiment's finished renders that its present plan does not show."""
-    shown = {render.record.prompt_id for render in results.renders if render.record and render.clip}
+def _pinned(experiment: Experiment, pin: Pin) -> RenderResult:
+    pictures, sounds = ([file for file in pin.files if file.role == role] for role in ("clip", "audio"))
+    paths = [(experiment.folder / GOLDEN / file.name).absolute() for file in (*pictures, *sounds)]
+    return RenderResult(
+        scene=pin.scene,
+        arm=f"pinned {pin.arm}",
+        seed=pin.seed,
+        stem=f"{file_stem(experiment.name, pin.scene, f'pinned {pin.arm}', pin.seed)}_{pin.prompt_id[:8]}",
+        clip=Clip(tuple(paths[: len(pictures)]), paths[-1] if sounds else None),
+        content_id=id_of(file.sha256 for file in (*pictures, *sounds)),
+    )
+
+
+def _replays(experiment: Experiment, renders: Sequence[RenderResult]) -> tuple[list[PairResult], list[str]]:
+    present = {(render.scene, render.arm, render.seed): render for render in renders if render.clip}
+    met = [(pin, render) for pin in experiment.pins if (render := present.get((pin.scene, pin.arm, pin.seed)))]
+    new = [(pin, render) for pin, render in met if not (render.record and render.record.prompt_id == pin.prompt_id)]
+    note = f"{len(met) - len(new)} renders are the pinned ones themselves. To render them again, pass --replay."
+    return [PairResult(_pinned(experiment, pin), render) for pin, render in new], [note] if new != met else []
+
+
+def superseded(experiment: str, records: Records, store: Store) -> list[RenderResult]:
+    """Returns the experiment's finished renders that its present plan does not show."""
+    shown = {render.record.prompt_id for render in records.renders if render.record and render.clip}
     return [
         RenderResult(
-            r.scene, r.arm, r.seed, "done", _stem(file_stem(r.experiment, r.scene, r.arm, r.seed), r), record=r
+            scene=r.scene,
+            arm=r.arm,
+            seed=r.seed,
+            record=r,
+            stem=_stem(file_stem(experiment, r.scene, r.arm, r.seed), r),
         )
-        for r in store.made_for(results.name)
+        for r in store.made_for(experiment)
         if r.prompt_id not in shown
     ]
 
 
-def gather(rendered: Rendered) -> Results:
+def gather(rendered: Rendered) -> Records:
     experiment, store = rendered.preflight.experiment, rendered.preflight.store
-    results = Results(
-        experiment.name,
-        experiment.title,
-        store.experiment_folder(experiment.name),
-        experiment.prose,
-        changes={(scene.name, arm.name): arm.changes for scene in experiment.scenes for arm in scene.variants},
-        settings=experiment.settings,
-        archive=store.archive(experiment.name),
-        problems=list(rendered.problems),
-        notes=list(experiment.warnings),
-        planned_at=experiment.source.at if experiment.source else None,
+    groups = sorted(rendered.preflight.groups, key=lambda group: group[0].scene.name)
+    parts = [*(_of_group(rendered, group) for group in groups), *_of_takes(experiment)]
+    renders = tuple(render for part in parts for render in part.renders)
+    pairs = tuple(pair for part in parts for pair in part.pairs if not pair.variant.is_control)
+    replays, replay_notes = _replays(experiment, renders)
+    return Records(
+        renders=renders,
+        pairs=pairs,
+        repeats=tuple(pair for part in parts for pair in part.pairs if pair.variant.is_control),
+        spreads=tuple(_spreads(pairs)),
+        replays=tuple(replays),
+        history=tuple(store.history(experiment.name)),
+        problems=(*rendered.problems, *(problem for part in parts for problem in part.problems)),
+        notes=(*(note for part in parts for note in part.notes), *_instrument_notes(renders), *replay_notes),
     )
-    for group in sorted(rendered.preflight.groups, key=lambda group: group[0].scene.name):
-        _add_group(results, rendered, group)
-    results.notes += _instrument_notes(results)
-    _add_takes(results, experiment)
-    _add_spreads(results)
-    add_replays(results, experiment)
-    return results

@@ -40,8 +40,7 @@ def new_experiment(name: str, workflow: Path) -> Path:
     folder.mkdir(parents=True)
     seeds = "seeds: 1  # pairs to render; both arms get the baseline's seed and the next ones\n"
     write_text(
-        folder / "EXPERIMENT.md",
-        _PAGE.format(format=FORMAT, name=name, seeds=seeds * bool(find_seeds(graph))),
+        folder / "EXPERIMENT.md", _PAGE.format(format=FORMAT, name=name, seeds=seeds if find_seeds(graph) else "")
     )
     for arm in ("baseline", "variant"):
         write_text(folder / f"{arm}{SUFFIX}", json.dumps(graph.to_api(), indent=2, ensure_ascii=False) + "\n")

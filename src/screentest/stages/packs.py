@@ -37,6 +37,8 @@ def pack_problems(experiment: Experiment, host: Host, now: Environment) -> Itera
             gap = "is there but did not load; the host's log says why, and it may lack a requirement or a kernel"
             commit = commit or pack.commit  # mending it must not move the owner's pin
         else:
-            gap = "is not on the host" + (", or has no nodes, which takes the probe to see" * (now.packs is None))
+            gap = "is not on the host" + (
+                ", or has no nodes, which takes the probe to see" if now.packs is None else ""
+            )
         command = _add_command(host, wanted.url, commit)
         yield f"The node pack {wanted.name} {gap}. Ask the host's owner to run this, and restart ComfyUI: {command}"

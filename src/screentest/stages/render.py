@@ -1,4 +1,4 @@
-"""The render stage: check, then render what the store lacks."""
+"""The render stage: render what the store lacks."""
 
 import logging
 from collections.abc import Collection
@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 
 from screentest.errors import ServiceFailed
 from screentest.render.runner import Runner, RunOptions
-from screentest.stages.check import Preflight, Target, check
-from screentest.stages.settings import Flags
+from screentest.stages.preflight import Preflight
 
 log = logging.getLogger(__name__)
 
@@ -17,12 +16,11 @@ log = logging.getLogger(__name__)
 class Rendered:
     preflight: Preflight
     made: Collection[str] = ()
-    """The prompt ids of this run's renders."""
+    """These are the prompt ids of this run's renders."""
     problems: Collection[str] = ()
 
 
-def render(target: Target, flags: Flags, options: RunOptions) -> Rendered:
-    preflight = check(target, flags, needs_host=True, retry=options.retry)
+def render(preflight: Preflight, options: RunOptions) -> Rendered:
     experiment, store, host = preflight.experiment, preflight.store, preflight.host
     if not host:  # its clips are finished
         return Rendered(preflight)
@@ -37,7 +35,7 @@ def render(target: Target, flags: Flags, options: RunOptions) -> Rendered:
         preflight.remember()
         try:
             runner.resume(preflight.cells)
-            plan = host.client.patiently(lambda: preflight.make_plan(options.retry))
+            plan = host.client.patiently(lambda: preflight.make_plan(options))
             log.info("%s", plan)
             runner.run(preflight.groups, plan.disowned)
         except ServiceFailed as error:

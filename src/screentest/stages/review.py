@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from screentest.errors import BadInput
-from screentest.report.review.ballot import Ballot, showings_of
-from screentest.report.review.server import ReviewServer
-from screentest.stages.check import check
+from screentest.review.ballot import Ballot, showings_of
+from screentest.review.server import ReviewServer
+from screentest.settings import Settings
+from screentest.stages.check import check_offline
 from screentest.stages.report import report_stored
-from screentest.stages.settings import Flags
 from screentest.store.records import Stage
 from screentest.store.votes import Answer, Subject, read_votes, save_vote, voter_of
 
@@ -23,14 +23,14 @@ class Reviewed:
     has_branch: bool
 
 
-def review(path: Path, flags: Flags, port: int, announce: Callable[[str], None]) -> Reviewed:
+def review(path: Path, settings: Settings, port: int, announce: Callable[[str], None]) -> Reviewed:
     """Returns when the reviewer finishes, or interrupts. `announce` is given the page's URL."""
-    preflight = check(path, flags, offline=True)
+    preflight = check_offline(path, settings)
     store, name = preflight.store, preflight.experiment.name
-    results = report_stored(preflight)
-    if not (showings := showings_of(results.pairs)):
+    outcome = report_stored(preflight)
+    if not (showings := showings_of(outcome.analysis.pairs)):
         advice = f"{path}: no pair has both its clips, so there is nothing to review. Render it with `screentest run`."
-        raise BadInput(advice, *results.failures)
+        raise BadInput(advice, *outcome.failures)
     votes, voter, source = read_votes(store, name), voter_of(store), store.source(name)
 
     def save(on: Subject, answer: Answer) -> None:
@@ -43,4 +43,4 @@ def review(path: Path, flags: Flags, port: int, announce: Callable[[str], None])
         announce(server.url)
         server.serve_forever(0.1)
     # Read afresh: the experiment may have changed while its clips were watched.
-    return Reviewed(ballot.progress(), report_stored(check(path, flags, offline=True)).report, source is not None)
+    return Reviewed(ballot.progress(), report_stored(check_offline(path, settings)).report, source is not None)

@@ -3,14 +3,15 @@
 from pathlib import Path
 
 from screentest.render.runner import RunOptions
-from screentest.report.results import Results
+from screentest.report.outcome import Outcome
+from screentest.settings import Settings
 from screentest.stages.archive import archive
+from screentest.stages.check import check
 from screentest.stages.render import render
 from screentest.stages.report import report
-from screentest.stages.settings import Flags
 
 
-def run(path: Path, flags: Flags, options: RunOptions) -> Results:
-    rendered = render(path, flags, options)
-    results = report(rendered)
-    return archive(rendered.preflight, results, flags) if rendered.preflight.immich else results
+def run(path: Path, settings: Settings, options: RunOptions, archiving: bool | None) -> Outcome:
+    preflight = check(path, settings, options, needs_host=True, archive=archiving)
+    outcome = report(render(preflight, options))
+    return archive(preflight, outcome) if preflight.immich else outcome

@@ -1,4 +1,4 @@
-"""Atomic writes, checksums and file names."""
+"""Atomic writes, text files, checksums and file names."""
 
 import hashlib
 import os
@@ -8,6 +8,8 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from screentest.errors import BadInput
 
 _MAX_NAME_PART_BYTES = 56  # three parts, a seed and a counter must fit in a file name's 255 bytes
 
@@ -75,3 +77,24 @@ def safe_name(text: str) -> str:
     digest = hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:6]
     stem = cleaned.encode()[: _MAX_NAME_PART_BYTES - 7].decode(errors="ignore")
     return f"{stem or 'name'}-{digest}"
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    """A text file as people save them: UTF-8 or UTF-16, with or without a BOM, any line ending."""
+    try:
+        if path.exists() and not path.is_file():
+            raise BadInput(f"{path}: this is not a file.")
+        if (size := path.stat().st_size) > max_bytes:
+            raise BadInput(f"{path}: {size:,} bytes is over the limit of {max_bytes:,}.")
+        return decode_text(path.read_bytes(), path)
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}.") from error
+
+
+def decode_text(data: bytes, path: Path | str) -> str:
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise BadInput(f"{path}: line {line} is not UTF-8 text. Save the file as UTF-8.") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -209,8 +209,14 @@ class Render(Versioned):
 
     @property
     def content_id(self) -> str:
-        """That of its clip, by which measurements are kept."""
+        """Measurements are kept by this id of its clip's bytes."""
         return id_of(file.sha256 for role in ("clip", "audio") for file in self.files if file.role == role)
+
+
+class MeterResults(Versioned):
+    """What meters made of one clip or one pair, each under a key that names the meter and all that it read."""
+
+    by_key: dict[str, Any] = {}
 
 
 class ArchivedFile(Record):

@@ -1,0 +1,94 @@
+"""What is wrong with an experiment's gates and claims, as far as can be told before any render."""
+
+from collections.abc import Iterator, Mapping
+
+from screentest.errors import suggestion
+from screentest.experiment.claims import comparisons_of
+from screentest.experiment.experiment import Experiment
+from screentest.experiment.front_matter import BareMaximum, Bounds, Claim
+from screentest.measure.metric import Metric
+from screentest.verdict.statistics import fewest_seeds
+
+Metrics = Mapping[str, Metric]
+_LISTED_VARIANTS = 12
+_USUAL_PSNR_DB = 60  # few clips that differ at all are closer
+
+
+def _unknown(name: str, metrics: Metrics) -> str:
+    advice = "`screentest metrics` lists them, with those of screentest.toml."
+    return f"no metric is named {name}.{suggestion(name, metrics)} {advice}"
+
+
+def _gate_problem(name: str, bounds: Bounds, metrics: Metrics) -> str | None:
+    if not (metric := metrics.get(name)):
+        return _unknown(name, metrics)
+    if isinstance(bounds, BareMaximum) and metric.worse == "lower":
+        return f"a bare number is a maximum, but lower is worse for {name}. Write {{min: {bounds.max:g}}}."
+    if metric.is_share and metric.worse == "higher" and not 0 <= (bounds.max or 0) <= 1:
+        return f"{name} is a share of the clip, from 0 to 1."
+    return None
+
+
+def _golden_problem(name: str, bounds: Bounds, metrics: Metrics) -> str | None:
+    if name in metrics and not metrics[name].is_of_pair:
+        return f"{name} is no distance. Give `identical`, or bounds on a pair's metric, such as ssim."
+    return _gate_problem(name, bounds, metrics)
+
+
+def _claim_problem(claim: Claim, experiment: Experiment, metrics: Metrics) -> str | None:
+    if not (metric := metrics.get(claim.metric)):
+        return _unknown(claim.metric, metrics)
+    has_margin = claim.variant in ("no_worse", "equivalent")
+    if has_margin and not claim.margin:
+        unit = "a share, such as 0.05 for 5%" if metric.is_ratio else "in the metric's own unit"
+        return f"{claim.variant} needs a margin above 0: the smallest difference that would matter, {unit}."
+    if not has_margin and claim.margin is not None:
+        return f"{claim.variant} takes no margin. Remove it, or claim no_worse."
+    if experiment.problems:  # an arm that could not be read would only add to them
+        return None
+    about = [variant for each in comparisons_of([claim], experiment.variants) for variant in each.variants]
+    if not about:
+        listed = ", ".join(f"{variant.scene} {variant.arm}" for variant in experiment.variants[:_LISTED_VARIANTS])
+        return f"no variant fits it. There are: {listed or 'none'}."
+    unexpected = (variant.scene for variant in about if not experiment.settings.expected_in(variant.scene))
+    if metric.kind == "expected" and (scene := next(unexpected, None)):
+        return f"the scene {scene} has no `expect`. Add one under `scenes`, or name a scene that has."
+    return None
+
+
+def design_problems(experiment: Experiment, metrics: Metrics) -> list[str]:
+    settings = experiment.settings
+    found = [("gates", _gate_problem(*gate, metrics)) for gate in settings.gates.items()]
+    found += [("golden", _golden_problem(*gate, metrics)) for gate in (settings.golden or {}).items()]
+    for number, claim in enumerate(settings.claims):
+        is_repeated = claim in settings.claims[:number]
+        found.append(
+            (f"claims.{number}", "it is made twice." if is_repeated else _claim_problem(claim, experiment, metrics))
+        )
+    return [f"{experiment.page}: {where}: {problem}" for where, problem in found if problem]
+
+
+def design_warnings(experiment: Experiment, metrics: Metrics) -> Iterator[str]:
+    """Tells what cannot end in a verdict or fail a gate, however the renders turn out."""
+    for name, bounds in experiment.settings.gates.items():
+        if metrics[name].is_of_pair and not (bounds.is_off or experiment.variants):
+            yield f"The gate {name} is about pairs, and there is no variant, so it checks nothing."
+    if not (comparisons := experiment.comparisons):
+        return
+    claimed = dict.fromkeys((metrics[each.claim.metric], each.claim.margin or 0) for each in comparisons)
+    for metric, margin in claimed:
+        if margin >= 1 and (metric.is_ratio or metric.is_share):
+            yield f"A margin on {metric.name} is a share, so {margin:g} allows {margin:.0%}. For 5%, write 0.05."
+        if metric.name == "psnr_db" and margin and (floor := (metric.of_twins or 0) - margin) > _USUAL_PSNR_DB:
+            yield f"A margin on psnr_db counts down from 100 dB, so this asks for {floor:g} dB. For 35 dB, write 65."
+    needed, seeds = fewest_seeds(len(comparisons)), min(v.seeds for c in comparisons for v in c.variants)
+    if seeds < needed:
+        among, fewer = (
+            (f"with {len(comparisons)} comparisons, ", ", or make fewer comparisons") if comparisons[1:] else ("", "")
+        )
+        yield (
+            f"This design cannot reach a verdict: {among}a claim needs at least {needed} seeds that all agree, and it "
+            f"has {seeds}. Add seeds{fewer}; as it is, it can only be undecided."
+        )
+    elif seeds == needed and any(metric.includes_loading for metric, _ in claimed):
+        yield f"A cold first pair would leave a claim on time short of its {needed} seeds. Add one, or pass --warm-up."

@@ -1,0 +1,43 @@
+"""How a metric differs within a pair, and which pairs are fit to be compared."""
+
+import math
+from collections.abc import Sequence
+
+from screentest.analysis.records import PairResult
+from screentest.measure.metric import Metric
+
+
+def both_arms(metric: Metric, pair: PairResult) -> tuple[float, float] | None:
+    """Returns the baseline's number and the variant's, if they were measured by one method."""
+    ours, theirs = pair.baseline.values[metric.name], pair.variant.values[metric.name]
+    if ours.finite is None or theirs.finite is None or ours.method != theirs.method:
+        return None
+    return ours.finite, theirs.finite
+
+
+def difference(metric: Metric, pair: PairResult) -> float | None:
+    """Returns the variant's figure against the baseline's. Rounding keeps one of just the margin from tipping over."""
+    if metric.of_twins is not None:
+        if (number := pair.values[metric.name].number) is None:
+            return None
+        if metric.kind == "distance" and metric.worse == "lower":  # nothing is closer than equal
+            number = min(number, metric.of_twins)
+        return round(number - metric.of_twins, 9)
+    is_comparable = all(render.values[metric.name].is_comparable for render in (pair.baseline, pair.variant))
+    if not (is_comparable and (arms := both_arms(metric, pair))):
+        return None
+    if metric.is_ratio:
+        return math.log(arms[1] / arms[0]) if min(arms) > 0 else None
+    return round(arms[1] - arms[0], 9)
+
+
+def fit_to_compare(metric: Metric, pairs: Sequence[PairResult]) -> list[PairResult]:
+    """For a time, these are the warm pairs that had the host to themselves, or failing that the cold ones."""
+    if metric.kind != "time":
+        return list(pairs)
+    alone = [pair for pair in pairs if not (pair.baseline.timing.shared or pair.variant.timing.shared)]
+    timed = [pair for pair in alone if difference(metric, pair) is not None]
+    if not metric.includes_loading:
+        return timed
+    alike = [pair for pair in timed if pair.baseline.timing.cold == pair.variant.timing.cold]
+    return [pair for pair in alike if not pair.variant.timing.cold] or alike

@@ -1,0 +1,104 @@
+"""The conditions that fail a run. A figure that could not be measured passes none of them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from screentest.analysis.records import PairResult, Records, RenderResult
+from screentest.experiment.front_matter import Bounds, FrontMatter
+from screentest.measure.meters.faults import COLLAPSED_CONTRAST
+from screentest.measure.metric import Value
+from screentest.store.records import Pin
+
+Gates = Mapping[str, Bounds]
+_RUINS = ("black", "frozen", "collapsed")
+_MOST = 0.5
+_DEFAULTS = {"lost_sound": Bounds(max=0.25)}  # two takes differ a little in how long they are silent
+_WASHED_OUT = 0.3  # of the baseline's contrast
+
+
+@dataclass(frozen=True)
+class Breach:
+    gate: str
+    """This is a metric's name, or else `ruined`, `evidence`, `golden` or `references`."""
+    subject: RenderResult | None
+    """For a pair it is the variant. A pin that is no longer rendered has none."""
+    text: str
+    value: float | None = None
+    bound: Bounds | None = None
+    against_pin: bool = False
+
+
+def _out_of_bounds(name: str, value: Value, bounds: Bounds) -> str | None:
+    if value.number is None:
+        return None if bounds.is_off else f"{name} could not be measured: {(value.absent or '').rstrip('.')}"
+    if bounds.max is not None and value.number > bounds.max:
+        if name == "lost_sound":
+            return f"it lacks {value.number:.0%} of the sound that the baseline has (gate lost_sound)"
+        return f"{name} is {value.number:.4g}, over the gate of {bounds.max:g}"
+    if bounds.min is not None and value.number < bounds.min:
+        return f"{name} is {value.number:.4g}, under the gate of {bounds.min:g}"
+    return None
+
+
+def _gated(render: RenderResult, values: Mapping[str, Value], gates: Gates, pinned: bool = False) -> Iterator[Breach]:
+    who = f"{render.name}, against its pinned render" if pinned else render.name
+    for name in (name for name in gates if name in values):
+        if text := _out_of_bounds(name, values[name], gates[name]):
+            yield Breach(name, render, f"{who}: {text}.", values[name].finite, gates[name], pinned)
+
+
+def _share_of(render: RenderResult, kinds: Sequence[str]) -> float:
+    return sum(render.values[kind].number or 0 for kind in kinds)
+
+
+def _ruined(render: RenderResult, gates: Gates) -> Iterator[Breach]:
+    """A kind of ruin that has a gate of its own is left to that."""
+    watched = [kind for kind in _RUINS if kind not in gates]
+    if render.measurement and (share := _share_of(render, watched)) > _MOST:
+        faults = [fault for fault in render.measurement.faults if fault.kind in watched]
+        kinds, first = " or ".join(dict.fromkeys(fault.kind for fault in faults)), min(fault.frame for fault in faults)
+        text = f"{render.name}: {share:.0%} of the clip is {kinds}, from frame {first}."
+        yield Breach("ruined", render, text, share, Bounds(max=_MOST))
+
+
+def _washed_out(pair: PairResult, gates: Gates) -> Iterator[Breach]:
+    """Mush from the very first frame shows no fall within its own clip."""
+    ours, theirs = (render.values["look.contrast"].number or 0 for render in (pair.baseline, pair.variant))
+    is_mush = theirs < min(COLLAPSED_CONTRAST, _WASHED_OUT * ours)
+    if is_mush and "collapsed" not in gates and _share_of(pair.variant, _RUINS) <= _MOST:
+        text = f"{pair.variant.name}: it is collapsed, with {theirs / ours:.0%} of the baseline's contrast."
+        yield Breach("ruined", pair.variant, text, theirs / ours, Bounds(min=_WASHED_OUT))
+
+
+def _replayed(replay: PairResult, gates: Gates | None) -> Iterator[Breach]:
+    if gates:
+        yield from _gated(replay.variant, replay.values, gates, pinned=True)
+    elif (drift := replay.measurement) and not drift.identical:
+        differing = "sound" if drift.video_identical else "picture"
+        text = f"{replay.variant.name}, against its pinned render: its {differing} is not identical."
+        yield Breach("golden", replay.variant, text, against_pin=True)
+
+
+def record_breaches(records: Records, pins: Sequence[Pin]) -> Iterator[Breach]:
+    """These need no measurement."""
+    for render in records.renders:
+        if render.state == "rejected":
+            yield Breach("evidence", render, f"{render.name}: {render.error}")
+    planned = {(render.scene, render.arm, render.seed) for render in records.renders}
+    for pin in pins:
+        if (pin.scene, pin.arm, pin.seed) not in planned:
+            text = f"{pin.scene} {pin.arm} seed {pin.seed} is pinned, but no longer rendered. Pin again."
+            yield Breach("golden", None, text, against_pin=True)
+
+
+def measured_breaches(records: Records, settings: FrontMatter) -> Iterator[Breach]:
+    """A clip that is missing or unreadable is left out, since that fails the run by itself."""
+    gates = _DEFAULTS | settings.gates
+    for render in (render for render in records.renders if render.measurement):
+        yield from _ruined(render, gates)
+        yield from _gated(render, render.values, gates)
+    for pair in (pair for pair in records.pairs if pair.measurement):
+        yield from _washed_out(pair, gates)
+        yield from _gated(pair.variant, pair.values, gates)
+    for replay in (replay for replay in records.replays if replay.measurement):
+        yield from _replayed(replay, settings.golden)

@@ -1,0 +1,62 @@
+"""Reasons to doubt a verdict. They go wherever the verdict goes."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from screentest.analysis.gates import Breach
+from screentest.analysis.records import PairResult, Records, RenderResult
+from screentest.measure.metric import Metric
+from screentest.store.records import Entry
+
+MarkKind = Literal["gated", "untreated", "equal_seeds", "changed_after_renders", "judged_before", "was_one_of_more"]
+AMENDMENTS: tuple[MarkKind, ...] = ("changed_after_renders", "judged_before", "was_one_of_more")
+
+
+@dataclass(frozen=True)
+class Mark:
+    kind: MarkKind
+    text: str
+
+
+def pair_marks(
+    metric: Metric, pairs: Sequence[PairResult], records: Records, breaches: Sequence[Breach]
+) -> Iterator[Mark]:
+    of, breaching = f"of its {len(pairs)} pairs", {breach.subject for breach in breaches}
+    if gated := sum(pair.baseline in breaching or pair.variant in breaching for pair in pairs):
+        yield Mark("gated", f"{gated} {of} failed a gate. A ruined clip can be fast, and free of pops.")
+    if idle := sum(pair.may_be_untreated for pair in pairs):
+        text = f"In {idle} {of} the output is identical to the baseline's, so the treatment may not have run."
+        yield Mark("untreated", text)
+    baselines = {pair.baseline for pair in pairs}
+    spreads = [
+        each.measurement.identical for each in records.spreads if each.measurement and each.baseline in baselines
+    ]
+    if spreads and all(spreads) and not metric.is_cost:
+        yield Mark("equal_seeds", "The baseline is the same clip at different seeds, so together they are worth one.")
+
+
+def history_marks(
+    claim_id: str, planned: list[str], done: Collection[RenderResult], among: int, history: Sequence[Entry]
+) -> Iterator[Mark]:
+    """`planned` are the keys of the claim's variants, finished or not: a run that is resumed is no second look."""
+    made_at = min((each.at for each in history if claim_id in each.made), default=None)
+    submitted = (datetime.fromisoformat(render.record.submitted_at) for render in done if render.record)
+    if any(made_at is None or at < made_at for at in submitted):
+        text = "This claim was made or changed after its renders existed. Confirm it on fresh seeds."
+        yield Mark("changed_after_renders", text)
+    earlier = [
+        (keys, len(each.judged))
+        for each in history
+        for look, keys in each.judged.items()
+        if look.startswith(claim_id) and not set(keys).isdisjoint(planned)  # whatever the arm was called then
+    ]
+    if any(keys != planned for keys, _ in earlier):
+        text = "Its seeds were changed after a verdict. Looking again inflates errors: confirm it on fresh seeds."
+        yield Mark("judged_before", text)
+    if any(count > among for _, count in earlier):
+        text = (
+            "Other comparisons were dropped after a verdict, which loosens its correction. Confirm it on fresh seeds."
+        )
+        yield Mark("was_one_of_more", text)

@@ -1,0 +1,1 @@
+"""What concerns many experiments: branches, shared results, the register, the pipelines and the resource."""

@@ -1,0 +1,193 @@
+"""A branch's stages in a pipeline. Each starts from the results branch, and leaves word of how it ended."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from screentest.archive.server import Server, server_in
+from screentest.errors import BadInput, ScreentestError, ServiceFailed
+from screentest.experiment.plan import results_of, standing
+from screentest.git.locks import Lock, read_locks
+from screentest.git.repository import SHALLOW, Mirror, checkout_around
+from screentest.lab.lab import Lab
+from screentest.lab.restore import Keepers
+from screentest.lab.results_branch import ResultsBranch
+from screentest.measure.registry import Registry, lab_registry
+from screentest.render.address import Address, address_in
+from screentest.render.host import Host
+from screentest.render.runner import RunOptions
+from screentest.report.outcome import Outcome
+from screentest.settings import FILE, MAX_BYTES, Settings, parse_settings
+from screentest.stages.archive import archive
+from screentest.stages.check import Target, examine, host_in, keyed, planned
+from screentest.stages.gather import without_result
+from screentest.stages.preflight import Preflight
+from screentest.stages.render import render
+from screentest.stages.report import report_stored
+from screentest.store.files import decode_text, read_text
+from screentest.store.records import Source, Stage, StageName
+from screentest.store.store import Store, stage_path
+
+log = logging.getLogger(__name__)
+_STOPPED = "It was stopped before its end: aborted, out of time, or crashed."
+
+
+@dataclass
+class StageProgress:
+    commit: str | None = None
+    experiments: dict[str, list[str]] = field(default_factory=dict)
+
+
+def branch_name(settings: Settings, checkout: Path = Path()) -> str:
+    name = settings.get("branch") or checkout_around(checkout).ask("branch", "--show-current")
+    if not name:
+        raise BadInput("No branch is checked out. Pass --branch NAME.")
+    return name
+
+
+def is_complete(preflight: Preflight) -> bool:
+    standings = (standing(group, partial(results_of, preflight.store), None) for group in preflight.groups)
+    return all(each.is_complete for each in standings) and not preflight.plan.to_render
+
+
+def needs_host(preflight: Preflight) -> bool:
+    """Finished work does not, unless the host's inputs or, for a pinned render, its versions may have changed."""
+    inputs, pins = preflight.experiment.inputs.values(), preflight.experiment.pins
+    return bool(pins) or not (all(file.local for file in inputs) and is_complete(preflight))
+
+
+class Branch:
+    def __init__(self, lab: Lab, name: str, settings: Settings) -> None:
+        self.lab, self.store, self.name = lab, lab.store, name
+        self._settings = settings.with_flags(store=lab.store.root)
+        self._scratch = TemporaryDirectory(prefix="screentest-", ignore_cleanup_errors=True)
+
+    @cached_property
+    def _registry(self) -> Registry:
+        """The lab's own metrics are code, so they come from the main branch and never from this one."""
+        folder, where = Path(self._scratch.name), f"{FILE} on {self.lab.main_branch}"
+        mirror = Mirror(folder / "main.git", self.lab.remote)
+        commit = mirror.fetch(self.lab.main_branch, SHALLOW)
+        content = b"".join(mirror.read(mirror.files(commit, FILE.name).values()).values())
+        settings = parse_settings(decode_text(content, where), where)
+        if commit and settings.get("metrics"):
+            mirror.export(commit, folder / "main")
+        return lab_registry(settings, where, folder / "main", in_pipeline=True)
+
+    @cached_property
+    def results(self) -> ResultsBranch:
+        return ResultsBranch(self.lab.mirror, self.store).fetch()
+
+    @cached_property
+    def locks(self) -> list[Lock]:
+        return read_locks(self.lab.mirror)
+
+    @cached_property
+    def _hosts(self) -> list[Address]:
+        return list(filter(None, (address_in(self._settings.with_flags(comfyui_url=lock.url)) for lock in self.locks)))
+
+    @contextmanager
+    def recording(self, stage: StageName) -> Iterator[StageProgress]:
+        """The record is written ahead, since an aborted task may be killed before it can say so."""
+        progress = StageProgress()
+
+        def save(*problems: str) -> None:
+            self.store.save_stage(Stage(branch=self.name, stage=stage, problems=list(problems), **asdict(progress)))
+
+        save(_STOPPED)
+        try:
+            yield progress
+        except ScreentestError as error:
+            save(*error.problems)
+            raise
+        save()
+
+    def _examined(self, target: Target) -> Preflight:
+        return keyed(examine(target, self._settings, self._registry))
+
+    def _with_results(self, preflight: Preflight) -> Preflight:
+        """Adds the renders that need not be made again, though their clips are not here."""
+        preflight.remember()
+        keys = {cell.key for cell in preflight.cells}
+        self.results.pull_keys(keys)
+        keepers = Keepers(self.store, preflight.experiment.name, self._hosts)
+        done = (each for key in keys for each in self.store.renders(key) if each.state == "done")
+        return replace(preflight, store=Store(self.store.root, {each.prompt_id for each in done if keepers.keep(each)}))
+
+    def check(self, target: Target) -> Preflight:
+        """Asks nothing that needs a host. A stage does this once for each experiment."""
+        return self._with_results(self._examined(target))
+
+    def host_at(self, url: str | None, options: RunOptions) -> Host:
+        if not (host := host_in(self._settings.with_flags(comfyui_url=url) if url else self._settings, options)):
+            raise BadInput("No host is set. Pass --lock FILE or --host URL.")
+        return host
+
+    def check_on(self, host: Host, checked: Preflight, options: RunOptions) -> Preflight:
+        preflight = keyed(checked, host)
+        has_new_keys = preflight.sha256 != checked.sha256  # as when an input lies on the host
+        return planned(self._with_results(preflight) if has_new_keys else preflight, options)
+
+    def _sources(self, after: StageName, progress: StageProgress) -> list[Source]:
+        """Returns the experiments that the stage before handed on."""
+        self.results.pull_files(lambda path: path == stage_path(self.name, after))
+        if not (stage := self.store.stage(self.name, after)):
+            raise BadInput(f"The branch {self.name} has not been through `screentest branch {after}` yet.")
+        for name in stage.experiments:
+            self.results.pull(name)
+        sources = [s for s in map(self.store.source, stage.experiments) if s and s.branch == self.name]
+        progress.commit, progress.experiments = stage.commit, {source.name: [] for source in sources}
+        return sources
+
+    def render(self, lock: Path | None, options: RunOptions) -> None:
+        with self.recording("render") as progress:
+            sources = self._sources("plan", progress)
+            # Said now, so that what was rendered before an abort is reported.
+            self.store.save_stage(Stage(branch=self.name, stage="render", problems=[_STOPPED], **asdict(progress)))
+            host = self.host_at(read_text(lock, MAX_BYTES).strip() if lock else None, options)
+            for checked in filter(needs_host, map(self.check, sources)):  # the plan chose this host for these alone
+                rendered = render(self.check_on(host, checked, options), options)
+                store, cells = rendered.preflight.store, rendered.preflight.cells
+                lacking = (cell for cell in cells if not results_of(store, cell))
+                failures = (f"{cell}: {without_result(store, cell).error}" for cell in lacking)
+                progress.experiments[checked.experiment.name] = [*rendered.problems, *failures]
+        if problems := [f"{name}: {each}" for name, problems in progress.experiments.items() for each in problems]:
+            raise ServiceFailed(*problems)
+
+    def _reports(
+        self, progress: StageProgress, immich: Server | None, whole: bool
+    ) -> Iterator[tuple[Preflight, Outcome]]:
+        """`whole` also fetches the originals of earlier plans that were never archived."""
+        for source in self._sources("render", progress):
+            preflight = self._examined(source)
+            keepers = Keepers(self.store, source.name, self._hosts, immich)
+            wanted = [each for cell in preflight.cells for each in self.store.renders(cell.key)]
+            earlier = (each for each in self.store.made_for(source.name) if whole and not keepers.is_archived(each))
+            keepers.restore([*wanted, *earlier])
+            if any(each.state in ("done", "out_of_memory") for each in wanted):
+                yield (
+                    preflight,
+                    report_stored(preflight, with_clips=False),
+                )  # git keeps none, and the archive makes its own
+            else:
+                log.info("%s has no finished render yet.", source.name)
+
+    def compare(self) -> list[Outcome]:
+        with self.recording("compare") as progress:
+            reports = [found for _, found in self._reports(progress, server_in(self._settings), whole=False)]
+            progress.experiments |= {found.analysis.name: found.failures for found in reports}
+        return reports
+
+    def archive(self, settings: Callable[[], Server]) -> list[Outcome]:
+        with self.recording("archive") as progress:
+            immich = settings()
+            reports = [
+                archive(replace(preflight, immich=immich), found, in_pipeline=True)
+                for preflight, found in self._reports(progress, immich, whole=True)
+            ]
+            progress.experiments |= {found.analysis.name: list(found.archive_problems) for found in reports}
+        return reports

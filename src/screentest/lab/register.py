@@ -1,0 +1,183 @@
+"""Where every experiment stands, read from the branches and their results."""
+
+import codecs
+import re
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+import yaml
+
+from screentest.concourse.layout import VARS
+from screentest.errors import BadInput
+from screentest.experiment.front_matter import parse_experiment_md, title_of
+from screentest.git.repository import checkout_around
+from screentest.lab.lab import Lab
+from screentest.lab.own_experiments import NOT_ALLOWED, TAKEN, Found, experiments_on, is_allowed
+from screentest.lab.register_file import FILE, Numbers, Row, give_numbers, in_order, numbers_in, rewritten
+from screentest.lab.results_branch import RESULTS_BRANCH, ResultsBranch
+from screentest.report.prose import hypothesis_of
+from screentest.store.files import atomically, decode_text
+from screentest.store.records import Source, Stage, Summary
+from screentest.store.store import experiment_path
+
+_MAX_REASON = 400
+
+
+def _hypothesis(page: bytes) -> str:
+    with suppress(BadInput):  # the plan says what is wrong with it
+        settings, prose = parse_experiment_md(decode_text(page, ""), "")
+        return hypothesis_of(title_of(settings, prose), prose)
+    return ""
+
+
+def _last_run(stages: Mapping[str, Stage]) -> list[Stage]:
+    """Returns its stages in their order. Word from an earlier run is left out."""
+    starts = [stages[name] for name in ("preflight", "plan") if name in stages]
+    run = sorted(starts, key=lambda stage: stage.at)[-1:]
+    if run and (lock := stages.get("lock")) and lock.at >= run[0].at:
+        run.append(lock)
+    elif run and (render := stages.get("render")) and render.at >= run[0].at:
+        run += [render, *(s for name in ("compare", "archive") if (s := stages.get(name)) and s.at >= render.at)]
+    return run
+
+
+def _set_state(row: Row, run: list[Stage], tip: str | None, summary: Summary | None) -> None:
+    """`tip` is the commit of a branch that still has the experiment as its own."""
+    for stage in run:
+        row.links |= {"build": stage.build_url} if stage.build_url else {}
+    if tip and run and run[0].commit not in (None, tip):
+        return
+    for stage in run:
+        if problems := stage.experiments.get(row.name) or stage.problems:
+            more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
+            row.state, row.stage, row.reason = "blocked", stage.stage, problems[0][:_MAX_REASON] + more
+            row.links |= {"build": stage.build_url} if stage.build_url else {}
+            return
+    if summary and (not run or len(run) > 2 or not tip):
+        row.state = summary.verdict or "rendered"
+    elif len(run) > 1:
+        row.state = "rendered"
+    elif not tip:
+        row.state, row.stage, row.reason = "blocked", "render", "its branch is gone"
+
+
+def _on_main(lab: Lab, commit: str | None, path: str = FILE) -> bytes:
+    return lab.mirror.read([f"{commit}:{path}"]).get(f"{commit}:{path}", b"")
+
+
+def _branch_pattern(settings: bytes) -> re.Pattern[str]:
+    with suppress(yaml.YAMLError, re.error, LookupError, TypeError):  # the lint says what is wrong with it
+        return re.compile(yaml.safe_load(settings)["branch_pattern"])
+    return re.compile(".*")
+
+
+def _codec(content: bytes) -> tuple[str, str]:
+    """People's prose comes back byte for byte, whatever its encoding."""
+    is_wide = content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    return ("utf-16", "replace") if is_wide else ("utf-8", "surrogateescape")
+
+
+class _Snapshot:
+    """The remote at one moment."""
+
+    def __init__(self, lab: Lab) -> None:
+        self.survey = survey = lab.survey()
+        results = ResultsBranch(lab.mirror, lab.store).fetch()
+        self._main_branch = lab.main_branch
+        self._pattern = _branch_pattern(_on_main(lab, survey.main, VARS.as_posix()))
+        self._own = {(branch, found.name): found for branch, each in survey.own.items() for found in each}
+        self._on_main = {found.name: found for found in experiments_on(lab.mirror, lab.main_branch, survey.main)}
+        self._history = set(lab.mirror.text("rev-list", survey.main).split())
+        self._pages = lab.mirror.read(found.page_blob for found in (*self._own.values(), *self._on_main.values()))
+        self._sources = {each.name: each for each in results.records(r"experiments/[^/]+/source\.json", Source)}
+        self._summaries = {each.name: each for each in results.records(r"experiments/[^/]+/summary\.json", Summary)}
+        self._votes = Counter(
+            path.partition("/votes/")[0] for path in results.files if path.split("/")[2:3] == ["votes"]
+        )
+        self._stages: dict[str, dict[str, Stage]] = {}
+        for stage in results.records(r"branches/.*", Stage):
+            self._stages.setdefault(stage.branch, {})[stage.stage] = stage
+
+    def _row(self, branch: str, name: str) -> Row:
+        own, source = self._own.get((branch, name)), self._sources.get(name)
+        is_its_source = source is None or source.branch == branch
+        summary = self._summaries.get(name) if is_its_source else None
+        row, page = Row(branch, name), own or self._on_main.get(name)
+        row.hypothesis = summary.hypothesis if summary and not own else self._hypothesis(page)
+        if summary:
+            row.figures, row.gpu_s, row.votes = summary.figures, summary.gpu_s, self._votes[experiment_path(name)]
+            # From main's page on a forge, this leads to the same path on another branch.
+            row.links["report"] = f"../{RESULTS_BRANCH}/{quote(experiment_path(name))}/report.md"
+            row.links |= {"album": summary.album_url} if summary.album_url else {}
+        # A branch that has moved on to other experiments says nothing more about this one.
+        run = [stage for stage in _last_run(self._stages.get(branch, {})) if own or name in stage.experiments]
+        _set_state(row, run, self.survey.tips[branch] if own else None, summary)
+        if own and not is_allowed(branch):
+            row.state, row.stage, row.reason = "blocked", "listing", NOT_ALLOWED
+        elif own and not summary and not self._pattern.fullmatch(branch):
+            row.state, row.stage, row.reason = "blocked", "listing", f"it does not match branch_pattern in {VARS}"
+        elif own and source and not is_its_source and (source.branch, name) in self._own:
+            row.state, row.stage, row.reason = "blocked", "plan", TAKEN.format(other=source.branch, name=name)
+        was_brought = name in self._on_main and not (source and is_its_source and not source.is_new)
+        if not own and (was_brought or (source and is_its_source and source.commit in self._history)):
+            row.state, row.stage, row.reason = "merged", None, summary.verdict if summary else None
+            row.reason = row.reason if name in self._summaries else "no results"
+        return row
+
+    def _hypothesis(self, found: Found | None) -> str:
+        return _hypothesis(self._pages[found.page_blob]) if found else ""
+
+    def _is_remembered(self, branch: str, name: str) -> bool:
+        """A row that is gone stays if it came to something that no other row stands for."""
+        if name not in self._sources:
+            return branch != self._main_branch and (name in self._on_main or name in self._summaries)
+        render = self._stages.get(branch, {}).get("render")
+        return bool(render and name in render.experiments)
+
+    def rows(self, numbers: Numbers) -> list[Row]:
+        keys = {*self._own, *((source.branch, name) for name, source in self._sources.items())}
+        keys |= {key for key in numbers if self._is_remembered(*key)}
+        keys |= {(self._main_branch, name) for name in {*self._on_main, *self._summaries} - {name for _, name in keys}}
+        return [self._row(*key) for key in sorted(keys)]
+
+    def register(self, content: bytes) -> tuple[list[Row], bytes]:
+        codec = _codec(content)
+        numbers = numbers_in(text := content.decode(*codec))
+        give_numbers(rows := self.rows(numbers), numbers)
+        rows = in_order(rows)
+        return rows, rewritten(text, rows, numbers).encode(*codec)
+
+
+def current_rows(lab: Lab) -> list[Row]:
+    reading = _Snapshot(lab)
+    content = _on_main(lab, reading.survey.main)
+    numbers = numbers_in(content.decode(*_codec(content)))
+    rows = reading.rows(numbers)
+    for row in rows:
+        row.number = numbers.get((row.branch, row.name))
+    return in_order(rows)
+
+
+def write_register(lab: Lab) -> tuple[list[Row], bool]:
+    """Writes it in the checkout. Returns its rows, and whether it changed."""
+    path = checkout_around(Path()).folder / FILE
+    before = path.read_bytes() if path.exists() else b""
+    rows, after = _Snapshot(lab).register(before)
+    if after != before:
+        with atomically(path) as scratch:
+            scratch.write_bytes(after)
+    return rows, after != before
+
+
+def push_register(lab: Lab) -> tuple[list[Row], bool]:
+    reading = _Snapshot(lab)
+    rows: list[Row] = []
+
+    def change(commit: str | None) -> dict[str, str]:
+        rows[:], after = reading.register(before := _on_main(lab, commit))
+        return {FILE: lab.mirror.add_blob(after)} if after != before else {}
+
+    return rows, bool(lab.mirror.amend(lab.main_branch, change, "Update the experiment register"))

@@ -1,0 +1,45 @@
+"""A branch's experiment, copied into the store, so that later stages judge the very files that were rendered."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from screentest.errors import BadInput
+from screentest.experiment.experiment import Experiment, read_experiment
+from screentest.experiment.graph import digest
+from screentest.experiment.pairing import find_child, json_files
+from screentest.lab.own_experiments import Found
+from screentest.store.files import atomically, sha256_of
+from screentest.store.records import Source
+from screentest.store.store import Store, write_record
+
+
+def _refuse_links_out_of(checkout: Path, paths: Iterable[Path | None]) -> None:
+    for path in filter(None, paths):
+        try:
+            is_inside = ".git" not in path.resolve().relative_to(checkout.resolve()).parts
+        except (ValueError, RuntimeError, OSError):
+            is_inside = False
+        if not is_inside:
+            raise BadInput(f"{path}: this link leads out of the branch. Commit the file itself.")
+
+
+def read_own(checkout: Path, found: Found) -> Experiment:
+    """A branch supplies data of its own, and may not point at the worker's files. Links that it never reads may."""
+    folder = checkout / found.folder
+    _refuse_links_out_of(checkout, [find_child(folder, "EXPERIMENT.md"), *json_files(folder)])
+    experiment = read_experiment(folder, found.name)
+    _refuse_links_out_of(checkout, experiment.files)
+    if experiment.settings.clips:
+        raise BadInput(f"{folder}: `clips` is for judging at a desk. The pipeline runs experiments that it renders.")
+    return experiment
+
+
+def keep_source(store: Store, experiment: Experiment, found: Found, branch: str, commit: str) -> None:
+    files = {path.relative_to(experiment.folder).as_posix(): path for path in experiment.files}
+    snapshot = digest({name: sha256_of(path) for name, path in sorted(files.items())})[:16]
+    source = Source(name=experiment.name, branch=branch, commit=commit, snapshot=snapshot, is_new=found.is_new)
+    for name, path in files.items():
+        with atomically(store.source_folder(source) / name) as scratch:
+            shutil.copyfile(path, scratch)
+    write_record(store.experiment_folder(source.name) / "source.json", source)

@@ -1,0 +1,46 @@
+"""A clip's and a pair's measurements in full, as the JSON and the report show them."""
+
+from screentest.measure.meter import MeasuredPair, MeasuredRender, Numbers
+from screentest.measure.meters.distance import Distance, DistanceMeter
+from screentest.measure.meters.faults import Fault, FaultMeter
+from screentest.measure.meters.look import Look, LookMeter, Shifts, look_findings, shifts_of
+from screentest.measure.meters.popping import PopMeter
+from screentest.measure.meters.popping.record import Popping
+from screentest.measure.meters.shape import Shape, ShapeMeter
+from screentest.measure.meters.sound import SoundMeter
+from screentest.measure.meters.sound.change import SoundChange, sound_change, sound_findings
+from screentest.measure.meters.sound.track import SoundMeasurement
+
+
+class ClipMeasurement(Shape):
+    popping: Popping
+    faults: list[Fault]
+    cuts: list[int]
+    look: Look
+    audio: SoundMeasurement | None
+    metrics: Numbers
+
+
+class PairMeasurement(SoundChange, Distance):
+    """A figure that could not be measured is None, and `absent` says why."""
+
+    shifts: Shifts
+    findings: list[str]
+    metrics: Numbers
+
+    @property
+    def identical(self) -> bool:
+        return self.video_identical and self.audio_identical is not False
+
+
+def clip_measurement(render: MeasuredRender, metrics: Numbers) -> ClipMeasurement:
+    parts = render[ShapeMeter], render[PopMeter], render[FaultMeter], render[LookMeter], render[SoundMeter]
+    return ClipMeasurement(**dict(field for part in parts for field in part), metrics=metrics)
+
+
+def pair_measurement(pair: MeasuredPair, metrics: Numbers) -> PairMeasurement:
+    sounds = pair.baseline[SoundMeter].audio, pair.variant[SoundMeter].audio
+    distance, heard, shifts = pair[DistanceMeter], sound_change(*sounds), shifts_of(pair)
+    findings = [f"The variant {finding}." for finding in (*look_findings(shifts), *sound_findings(*sounds, heard))]
+    fields = {**dict(distance), **dict(heard), "absent": distance.absent | heard.absent}
+    return PairMeasurement(**fields, shifts=shifts, findings=findings, metrics=metrics)

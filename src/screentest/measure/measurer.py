@@ -1,0 +1,75 @@
+"""Runs the meters whose results the store lacks, and keeps what they find."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from screentest.measure.cache import CachedResults
+from screentest.measure.decoding import Feed, decode
+from screentest.measure.meter import ClipMeter, FrameMeter, MeasuredPair, MeasuredRender, PairMeter
+from screentest.measure.registry import Registry
+from screentest.media.decode import Clip
+from screentest.store.files import id_of, sha256_of
+
+_Meter = TypeVar("_Meter", bound=FrameMeter[Any])
+_Measured = MeasuredRender | MeasuredPair
+
+
+def content_id(clip: Clip) -> str:
+    return id_of(sha256_of(path) for path in (*clip.pictures, clip.audio) if path)
+
+
+@cache
+def _adapter(result: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(result)
+
+
+def _entry(measured: _Measured) -> CachedResults:
+    renders = [measured.baseline, measured.variant] if isinstance(measured, MeasuredPair) else [measured]
+    return CachedResults(renders[0].bench.store, *(render.subject.content_id for render in renders))
+
+
+def _lacking(measured: _Measured, meters: Sequence[_Meter]) -> list[_Meter]:
+    """Takes what the cache holds, and returns a fresh instance of each meter that must still run."""
+    wanted = [type(meter) for meter in meters if meter.name not in measured.results]
+    cached = _entry(measured).read() if wanted else {}
+    for meter in wanted:
+        with suppress(KeyError, ValidationError):
+            measured.results[meter.name] = _adapter(meter.result).validate_python(cached[meter.key()])
+    return [meter() for meter in wanted if meter.name not in measured.results]
+
+
+def _keep(measured: _Measured, meters: Sequence[FrameMeter[Any]]) -> None:
+    stored = {}
+    for meter in meters:
+        adapter = _adapter(meter.result)
+        measured.results[meter.name] = adapter.validate_python(measured.results[meter.name])
+        stored[meter.key()] = adapter.dump_python(measured.results[meter.name], mode="json")
+    _entry(measured).add(stored)
+
+
+def _clip_meters(registry: Registry, render: MeasuredRender) -> list[ClipMeter[Any]]:
+    return _lacking(render, [meter for meter in registry.meters if isinstance(meter, ClipMeter)])
+
+
+def measure_clip(registry: Registry, render: MeasuredRender) -> None:
+    if meters := _clip_meters(registry, render):
+        decode([Feed(render, meters)])
+        _keep(render, meters)
+
+
+def measure_pair(registry: Registry, pair: MeasuredPair) -> None:
+    """Measures its two clips as well, in the same decode."""
+    pair_meters = _lacking(pair, [meter for meter in registry.meters if isinstance(meter, PairMeter)])
+    own = {render: _clip_meters(registry, render) for render in (pair.baseline, pair.variant)}
+    try:
+        decode([Feed(render, meters) for render, meters in own.items() if meters or pair_meters], pair_meters)
+    finally:  # one clip may be whole though the other is not
+        for render, meters in own.items():
+            _keep(render, [meter for meter in meters if meter.name in render.results])
+    for meter in pair_meters:
+        pair.results[meter.name] = meter.finish(pair)
+    _keep(pair, pair_meters)

@@ -1,0 +1,139 @@
+"""What a meter is, and what it is given."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from screentest.measure.metric import Metric, Value
+from screentest.measure.picture import Picture
+from screentest.media.decode import Clip
+from screentest.settings import Settings
+from screentest.store.records import Render
+from screentest.store.store import Store
+from screentest.store.votes import Votes
+
+R = TypeVar("R")
+Numbers = dict[str, float | None]
+Figures = Mapping[str, float | Value | None]
+"""A meter gives these by the names of its metrics."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Subject:
+    """All that a meter may know of one render."""
+
+    scene: str = ""
+    arm: str = ""
+    """It spells out the setting of a sweep, which `plain_arm` leaves out."""
+    plain_arm: str = ""
+    setting: Mapping[str, str] = field(default_factory=dict)
+    seed: int | None = None
+    clip: Clip | None = None
+    content_id: str = ""
+    record: Render | None = None
+    captured: Mapping[str, str] = field(default_factory=dict)
+    expect: Mapping[str, int] = field(default_factory=dict)
+    prompt: str | None = None
+    inputs: Mapping[Path, str] = field(default_factory=dict)
+    """Each of the experiment's files that it loads is here with its checksum."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What measuring draws on. Without a store, nothing is cached."""
+
+    store: Store | None = None
+    settings: Settings = field(default_factory=Settings)
+    votes: Votes = field(default_factory=Votes)
+
+
+class Unmeasured(LookupError):
+    pass
+
+
+@dataclass(eq=False)
+class _Results:
+    results: dict[str, Any] = field(default_factory=dict, kw_only=True)
+
+    def __getitem__(self, meter: "type[Meter[R]] | Meter[R]") -> R:
+        if meter.name not in self.results:
+            raise Unmeasured
+        result: R = self.results[meter.name]
+        return result
+
+
+@dataclass(eq=False)
+class MeasuredRender(_Results):
+    """A render with its meters' results so far: `render[SomeMeter]` is that meter's."""
+
+    subject: Subject
+    bench: Bench
+
+    @property
+    def clip(self) -> Clip:
+        if not self.subject.clip:
+            raise Unmeasured
+        return self.subject.clip
+
+
+@dataclass(eq=False)
+class MeasuredPair(_Results):
+    baseline: MeasuredRender
+    variant: MeasuredRender
+
+
+class Meter(Generic[R]):
+    """Gives the values of its metrics. One that only reads records or other meters' results needs no more."""
+
+    name: str
+    metrics: Sequence[Metric] = ()
+
+    def measure(self, render: MeasuredRender, baseline: MeasuredRender | None) -> R | None:
+        """Does slow work on an experiment's render that takes more than its frames. The meter caches that itself."""
+        return None
+
+    def of_render(self, render: MeasuredRender) -> Figures:
+        return {}
+
+    def of_pair(self, pair: MeasuredPair) -> Figures:
+        return {}
+
+
+class FrameMeter(Meter[R]):
+    """Is fed the frames of the one decode. Each clip or pair gets an instance of its own."""
+
+    version: int
+    """Raise it whenever a result could come out differently."""
+    needs: "Sequence[type[ClipMeter[Any]]]" = ()
+    """These are the meters whose results `finish` reads."""
+    result: Any = Numbers
+    """This is the type that `finish` returns."""
+
+    @classmethod
+    def key(cls) -> str:
+        """A result is cached under this, so it is measured again only when something that it reads has changed."""
+        return f"{cls.name}.{cls.version}({','.join(needed.key() for needed in cls.needs)})"
+
+
+class ClipMeter(FrameMeter[R]):
+    def add(self, picture: Picture) -> None:
+        """A meter that only listens has no use for the pictures."""
+
+    def finish(self, render: MeasuredRender) -> R:
+        raise NotImplementedError
+
+    def of_render(self, render: MeasuredRender) -> Figures:
+        return render.results.get(self.name, {}) if self.result is Numbers else {}
+
+
+class PairMeter(FrameMeter[R]):
+    def add(self, baseline: Picture, variant: Picture) -> None:
+        """It is called with frames of equal size, in step, for as long as both clips have any."""
+        raise NotImplementedError
+
+    def finish(self, pair: MeasuredPair) -> R:
+        raise NotImplementedError
+
+    def of_pair(self, pair: MeasuredPair) -> Figures:
+        return pair.results.get(self.name, {}) if self.result is Numbers else {}

@@ -1,0 +1,1 @@
+"""Each file or folder here defines a meter, and the registry finds it by itself."""

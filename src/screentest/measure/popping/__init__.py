@@ -1,1 +1,0 @@
-"""Finds things that appear or vanish where motion cannot explain it."""

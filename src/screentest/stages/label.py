@@ -1,0 +1,65 @@
+"""Makes the labelled copies, side-by-sides and crops that the store lacks."""
+
+import logging
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from screentest.analysis.records import Records, RenderResult
+from screentest.errors import BadInput, Problems
+from screentest.media.crops import cut_crops
+from screentest.media.label import write_labelled
+from screentest.report.outcome import Outcome, crops_of, labelled_path, with_labels
+from screentest.store.files import made_once
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def labelling(
+    name: str, folder: Path, records: Records, but: Collection[str] = ()
+) -> Iterator[Callable[[Outcome], Outcome]]:
+    """Encodes while the block measures, since neither fills two cores alone. `but` names files that are not wanted.
+
+    It yields a function that waits for the end, and notes in an outcome what could not be made.
+    """
+    pairs = [(pair.baseline, pair.variant) for pair in records.shown_pairs]
+    alone = dict.fromkeys([*records.renders, *(pair.baseline for pair in records.replays)])
+    shown: list[tuple[RenderResult, ...]] = [*pairs, *((render,) for render in alone)]
+    wanted = {labelled_path(folder, *arms): arms for arms in shown if all(render.clip for render in arms)}
+    encoder = ThreadPoolExecutor(1)
+    begun = {
+        path: encoder.submit(made_once, path, partial(write_labelled, arms=with_labels(name, *arms)))
+        for path, arms in wanted.items()
+        if not (path.name in but or path.exists())
+    }
+    if begun:
+        log.info("Labelling %s clips", len(begun))
+
+    def finish(outcome: Outcome) -> Outcome:
+        unmade, problems = {*outcome.unmade}, [*outcome.problems]
+        for path, encoding in begun.items():
+            try:
+                encoding.result()
+            except BadInput as error:
+                unmade.add(path)
+                problems += error.problems
+        return replace(outcome, unmade=unmade, problems=problems)
+
+    try:
+        yield finish
+    finally:
+        encoder.shutdown(wait=False, cancel_futures=True)  # Ctrl-C does not wait for an encoder
+
+
+def with_crops(outcome: Outcome) -> Outcome:
+    analysis, problems = outcome.analysis, Problems(outcome.problems)
+    for render in (*analysis.renders, *(pair.baseline for pair in analysis.replays)):
+        missing = {crop: path for both in crops_of(outcome.folder, render) for crop, path in both if not path.exists()}
+        with problems.gather():
+            for crop, picture in cut_crops(render.clip, missing) if render.clip and missing else ():
+                made_once(missing[crop], partial(picture.save, format="JPEG", quality=90))
+    return replace(outcome, problems=problems)

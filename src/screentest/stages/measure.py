@@ -1,0 +1,93 @@
+"""The measure stage gives each render and pair the value of every metric."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from screentest.analysis.records import PairResult, Records, RenderResult
+from screentest.errors import BadInput, Problems
+from screentest.measure.depth import tap_distances
+from screentest.measure.measurement import clip_measurement, pair_measurement
+from screentest.measure.measurer import measure_clip, measure_pair
+from screentest.measure.meter import Bench, MeasuredPair, MeasuredRender
+from screentest.measure.meters.adherence import AdherenceMeter
+from screentest.measure.registry import Registry
+
+
+class Measuring:
+    """Runs meters on the records. One unreadable clip is reported, and costs the others nothing."""
+
+    def __init__(self, records: Records, registry: Registry, bench: Bench) -> None:
+        self._records, self._registry, self._bench = records, registry, bench
+        pairs = [*records.shown_pairs, *records.spreads]
+        renders = [*records.renders, *(pair.baseline for pair in records.replays)]
+        self._renders = {render: MeasuredRender(render, bench) for render in renders}
+        self._pairs = {pair: MeasuredPair(self._renders[pair.baseline], self._renders[pair.variant]) for pair in pairs}
+        self._measured: set[RenderResult | PairResult] = set()
+        self._taps: dict[PairResult, dict[str, float] | str] = {}
+        self._problems = Problems()
+
+    def run_frame_meters(self) -> None:
+        for pair, measured_pair in self._pairs.items():
+            with self._problems.gather():
+                if pair.baseline.clip and pair.variant.clip:
+                    measure_pair(self._registry, measured_pair)
+                    self._measured.add(pair)
+        for render, measured in self._renders.items():
+            with self._problems.gather():
+                if render.clip:
+                    measure_clip(self._registry, measured)
+                    self._measured.add(render)
+
+    def run_other_meters(self) -> None:
+        """A baseline is its own baseline, and a variant that has no pair has none."""
+        pairs = [*self._records.pairs, *self._records.repeats]
+        baselines = {render: render for render in self._records.renders if render.plain_arm == "baseline"}
+        baselines |= {pair.variant: pair.baseline for pair in pairs if pair.baseline in self._measured}
+        for render in filter(self._measured.__contains__, self._records.renders):
+            measured, baseline = (
+                self._renders[render],
+                self._renders[baselines[render]] if render in baselines else None,
+            )
+            for meter in self._registry.meters:
+                if (result := meter.measure(measured, baseline)) is not None:
+                    measured.results[meter.name] = result
+
+    def compare_taps(self) -> None:
+        assert self._bench.store
+        for pair in (pair for pair in self._records.pairs if pair.is_done):
+            try:
+                self._taps[pair] = tap_distances(self._bench.store, pair.baseline, pair.variant)
+            except BadInput as error:
+                self._taps[pair] = str(error)
+
+    def _render(self, render: RenderResult) -> RenderResult:
+        values = self._registry.of_render(measured := self._renders[render])
+        seen = self._registry.seen_in_frames(values)
+        measurement = clip_measurement(measured, seen) if render in self._measured else None
+        return replace(
+            render, values=values, measurement=measurement, adherence=measured.results.get(AdherenceMeter.name)
+        )
+
+    def records(self) -> Records:
+        """Returns them with values. A metric whose meter has not run is absent."""
+        renders = {render: self._render(render) for render in self._renders}
+
+        def with_values(pairs: Iterable[PairResult]) -> Iterable[PairResult]:
+            for pair in pairs:
+                values = self._registry.of_pair(self._pairs[pair])
+                seen = self._registry.seen_in_frames(values)
+                measurement = pair_measurement(self._pairs[pair], seen) if pair in self._measured else None
+                taps = self._taps.get(pair, pair.tap_distances)
+                yield PairResult(renders[pair.baseline], renders[pair.variant], values, measurement, taps)
+
+        old = self._records
+        return replace(
+            old,
+            renders=tuple(renders[render] for render in old.renders),
+            pairs=tuple(with_values(old.pairs)),
+            repeats=tuple(with_values(old.repeats)),
+            spreads=tuple(with_values(old.spreads)),
+            replays=tuple(with_values(old.replays)),
+            voted_at=self._bench.votes.newest,
+            problems=tuple(dict.fromkeys([*old.problems, *self._problems])),
+        )
