@@ -33,10 +33,12 @@ def grow_records(store: Path) -> None:
     peaks = {"device_peak_bytes": 2**34, "torch_peak_bytes": 2**33, "idle_bytes": 2**30, "capacity_bytes": 2**35}
     for path in (*store.glob("renders/*/*/render.json"), *store.glob("measurements/*.json")):
         record = json.loads(path.read_bytes())
-        if "per_frame" in record:
-            record["per_frame"] = {name: (values * 6)[:124] for name, values in record["per_frame"].items()}
-        elif "audio" in record:
-            record["audio"]["momentary_lufs"] = (record["audio"]["momentary_lufs"] * 6)[:52]
+        if "by_key" in record:
+            for result in record["by_key"].values():
+                if "per_frame" in result:
+                    result["per_frame"] = {name: (values * 6)[:124] for name, values in result["per_frame"].items()}
+                elif "audio" in result:
+                    result["audio"]["momentary_lufs"] = (result["audio"]["momentary_lufs"] * 6)[:52]
         else:
             record["vram"] = {**peaks, "saturated": False, "samples_per_s": 4, "samples": samples}
             record["text"]["log"] = ["Requested to load a model, which took a line of about this length"] * 60

@@ -1,8 +1,8 @@
 """The manual's commands and examples run, and its tables agree with the code."""
 
+import json
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 from dataclasses import fields
@@ -27,7 +27,10 @@ def blocks(page):
 
 @pytest.mark.parametrize("server", ["host", pytest.param("comfyui", marks=pytest.mark.live)])
 def test_the_tutorial_prints_what_it_says(lab, request, server):
-    shutil.copytree(ROOT / "experiments/blur", lab.folder / "experiments/blur")
+    for path in (ROOT / "experiments/blur").glob("*.json"):  # The clips are made short, to save time.
+        lab.write(
+            path.relative_to(ROOT), edited(json.loads(path.read_text()), {"1.batch_size": 3, "4.duration": 0.125})
+        )
     script = ["set -e", f'screentest() {{ {shlex.quote(sys.executable)} -m screentest "$@"; }}']
     script += [
         code.replace(HOST, request.getfixturevalue(server).url) for kind, code in blocks("tutorial.md") if kind == "sh"

@@ -77,15 +77,23 @@ def test_a_gate_that_would_not_do_what_it_says_is_refused(lab, front, said):
 
 
 def test_psnr_is_claimed_from_100_db_and_equal_clips_pass_its_gate(lab, host):
-    same = edited(noise(), {"9": node("Spoil", image=["2", 0], how="not"), "5.images": ["9", 0]})
+    same = edited(scene(), {"9": node("Spoil", image=["3", 0], how="not"), "4.images": ["9", 0]})
     front = "gates: {psnr_db: {min: 10}}\nclaims: [{metric: psnr_db, variant: no_worse, margin: 1}]"
-    lab.experiment(front, baseline=noise(), blur=blurred(), same=same)
+    lab.experiment(front, baseline=scene(), popping=patched(), same=same)
     found = lab("run", "trial", "--host", host.url, "--json").json
     assert [claim["effect"] for claim in found["claims"]] == [
         pytest.approx(found["pairs"][0]["pair"]["psnr_db"] - 100),
         0,
     ]
     assert "asks for 99 dB" in " ".join(found["warnings"])
+
+
+def test_what_was_not_there_to_measure_is_not_called_good(lab, host):
+    lab.experiment("gates: {ssim: {min: 0.5}}", name="alone", baseline=noise())
+    assert "there is no pair" in lab("run", "alone", "--host", host.url, status=1).err
+    lab.experiment("claims: [{metric: lost_sound, variant: no_worse, margin: 0.1}]", baseline=noise(), blur=blurred())
+    [claim] = lab("run", "trial", "--host", host.url, "--json").json["claims"]
+    assert (claim["n"], claim["unmeasured"]) == (0, 1)
 
 
 def test_a_failed_golden_gate_marks_the_verdict(lab, host):

@@ -12,7 +12,7 @@ from PIL import Image
 
 from screentest.experiment.prompt import prompt_of
 from screentest.experiment.workflow_file import read_workflow
-from screentest.measure.meters.command import _printed
+from screentest.measure.meters.command import _named_files, _printed
 from tests.support.clips import walkers
 from tests.support.commands import ROOT, wait_until
 from tests.support.graphs import blurred, edited, node, noise, patched, saver, scene, tiny_h3
@@ -77,7 +77,7 @@ def test_a_command_is_told_of_each_clip_once_and_is_judged_like_any_metric(lab, 
 
 def test_a_command_that_gives_no_number_passes_no_gate_and_says_why(lab, host):
     reasons = {
-        "fails": ("echo 1; echo no face >&2; exit 4", "failed with status 4: no face"),
+        "fails": ("echo 1; echo no face for $JUDGE_KEY >&2; exit 4", "failed with status 4: no face for ***"),
         "hangs": ("sleep 600 & echo $! > child; wait", "time limit of 0.3 s"),
         "quiet": ("true", "printed no number"),
         "words": ("echo 0,5", "not a number: 0,5"),
@@ -89,7 +89,7 @@ def test_a_command_that_gives_no_number_passes_no_gate_and_says_why(lab, host):
     ]
     lab.write("screentest.toml", "".join(tables) + table("gone", "./no-such-tool"))
     lab.experiment(f"gates: {json.dumps(dict.fromkeys(reasons, 5))}", baseline=noise())
-    found = lab("run", "trial", "--host", host.url, "--json", status=1).json
+    found = lab("run", "trial", "--host", host.url, "--json", status=1, env={"JUDGE_KEY": "hunter2"}).json
     assert {breach["gate"]: breach["value"] for breach in found["breaches"]} == dict.fromkeys(reasons)
     for name, (_, reason) in reasons.items():
         assert reason in found["renders"][0]["absent"][name]
@@ -97,15 +97,30 @@ def test_a_command_that_gives_no_number_passes_no_gate_and_says_why(lab, host):
     child = Path("/proc", (lab.folder / "child").read_text().strip(), "cmdline")
     wait_until(lambda: not (child.exists() and child.read_bytes()))
 
+    assert "gone will be absent" in lab("check", "trial").err
     lab.write("no-such-tool", "#!/bin/sh\necho 7").chmod(0o755)
     assert lab("report", "trial", "--json", status=1).json["renders"][0]["metrics"]["gone"] == 7
 
 
-@given(st.floats(allow_nan=False, allow_infinity=False), st.sampled_from(["{}", "{:e}", "{:+.17G}"]), st.text("ab 1:%"))
+@pytest.mark.parametrize(
+    "command", [["python", "-m", "tools.score"], ["sh", "-c", "python 'tools/score.py'"], ["x", "--with=tools"]]
+)
+def test_a_file_is_seen_however_the_command_names_it(lab, command):
+    script = lab.write("tools/score.py", "")
+    assert list(_named_files([*command, ".", "x" * 300], lab.folder)) == [script]
+
+
+def test_a_command_that_keeps_hanging_is_given_up(lab, host):
+    lab.write("screentest.toml", table("slow", "sleep", "600", timeout_s=0.01))
+    lab.experiment("seeds: 4", baseline=noise())
+    renders = lab("run", "trial", "--host", host.url, "--json").json["renders"]
+    assert ["not tried" in render["absent"]["slow"] for render in renders] == [False, False, False, True]
+
+
+@given(st.floats(-1e99, 1e99), st.sampled_from(["{}", "{:e}", "{:+.17G}"]), st.text("ab 1:%"))
 def test_a_number_is_read_however_a_program_formats_it(number, pattern, chatter):
     text = pattern.format(number)
-    if abs(float(text)) != float("inf"):
-        assert _printed([f"x{chatter}", text]).number == float(text)
+    assert _printed([f"x{chatter}", text]).number == float(text)
     assert _printed([text, f"x{chatter}"]).number is None
 
 
@@ -116,6 +131,7 @@ def test_a_number_is_read_however_a_program_formats_it(number, pattern, chatter)
         (table("face", "x", wrose="lower"), "Did you mean worse?"),
         (table("face", "x", worse="less"), "'higher', 'lower' or 'either'"),
         (table("face", "x", store="elsewhere"), "go above the tables"),
+        (table("vbench.motion", "x"), "goes in quotes"),
         (table("ssim", "x"), "not in use"),
         ('metrics = ["face"]', "[metrics.NAME]"),
     ],

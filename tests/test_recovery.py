@@ -148,7 +148,7 @@ def test_a_stalled_reply_is_slow_and_a_dropped_job_is_forgotten(lab, host, monke
     }
     host.intercept = lambda handler, path, *_: path in faults and faults.pop(path)(handler)
     lab.experiment(baseline=scene())
-    preflight = check(lab.folder / "trial", settings_from(store=lab.store, comfyui_url=host.url), RunOptions())
+    preflight = check(lab.folder / "trial", settings_from(store=lab.store, host=host.url), RunOptions())
     results = gather(render_in_process(preflight, RunOptions()))
     assert [found.state for found in results.renders] == ["done"]
     assert host.requests.count(("POST", "/prompt")) == 2

@@ -17,12 +17,12 @@ _Path = str | PathLike[str]
 
 def analyze(clip: _Path, *, store: _Path | None = None) -> ClipMeasurement:
     """Measure one clip."""
-    return comparing.analyze_clip(Path(clip), settings_from(store=store and Path(store)))
+    return comparing.analyze_clip(Path(clip), settings_from(store=store))
 
 
 def compare(baseline: _Path, variant: _Path, *, out: _Path | None = None, store: _Path | None = None) -> ClipComparison:
     """Measure two clips and how far they are apart. With `out`, write a report in that folder."""
-    settings = settings_from(store=store and Path(store))
+    settings = settings_from(store=store)
     return comparing.compare_clips(Path(baseline), Path(variant), Path(out) if out else None, settings)
 
 
@@ -30,7 +30,7 @@ def compare_folders(
     baseline: _Path, variant: _Path, *, claims: _Path | None = None, store: _Path | None = None
 ) -> Results:
     """Judge two folders of clips. `claims` is an EXPERIMENT.md with claims and gates."""
-    page, settings = Path(claims) if claims else None, settings_from(store=store and Path(store))
+    page, settings = Path(claims) if claims else None, settings_from(store=store)
     return results_document(comparing.compare_folders(Path(baseline), Path(variant), page, settings))
 
 
@@ -53,12 +53,11 @@ def run(
     """Check, render, measure, report and archive an experiment. A failed gate or render raises nothing."""
     from screentest.stages.run import run  # Immich's client is slow to import
 
-    paths = {"store": store and Path(store), "comfyui_ca_file": ca_file and Path(ca_file)}
-    settings = settings_from(comfyui_url=host, comfyui_header=headers, immich_url=immich_url, **paths)
+    settings = settings_from(store, host, headers, ca_file, immich_url)
     options = RunOptions(cold, warm_up, retry, replay, environment, wait)
     return results_document(run(Path(experiment), settings, options, archive))
 
 
 def load(experiment: _Path, *, store: _Path | None = None) -> Results:
     """Read an experiment's results from the store, as `screentest report` does. It needs no host."""
-    return results_document(report_stored(check_offline(Path(experiment), settings_from(store=store and Path(store)))))
+    return results_document(report_stored(check_offline(Path(experiment), settings_from(store=store))))

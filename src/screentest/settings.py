@@ -69,7 +69,9 @@ class Settings:
         values = [flag, *map(os.environ.get, variables)]
         if not any(values) and key in _IN_FILE:
             values.append(self.file.get(key))
-        texts = [str(value) for value in values if value is not None]
+        texts = [
+            os.fspath(value) if isinstance(value, os.PathLike) else str(value) for value in values if value is not None
+        ]
         return next(filter(None, texts), "") if texts else None
 
     def with_flags(self, **flags: object) -> "Settings":
@@ -79,5 +81,14 @@ class Settings:
         return Store(Path(self.get("store") or ".screentest").expanduser())
 
 
-def settings_from(**flags: object) -> Settings:
-    return Settings(flags)
+def settings_from(
+    store: object = None,
+    host: object = None,
+    headers: object = None,
+    ca_file: object = None,
+    immich_url: object = None,
+    **more: object,
+) -> Settings:
+    """Takes the flags by the names that the commands give them."""
+    of_host = {"comfyui_url": host, "comfyui_header": headers, "comfyui_ca_file": ca_file}
+    return Settings({"store": store, "immich_url": immich_url, **of_host, **more})

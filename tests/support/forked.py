@@ -11,8 +11,7 @@ import tempfile
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 CONTEXT = multiprocessing.get_context("forkserver")
-_PRELOADED = ("cli.resource", "api", "lab.branch_plan", "lab.register", "stages.run", "archive.immich")
-CONTEXT.set_forkserver_preload([f"screentest.{name}" for name in _PRELOADED])
+CONTEXT.set_forkserver_preload(["tests.support.preloaded"])
 
 
 def run_main(arguments, folder, environment, out, err, request=None):

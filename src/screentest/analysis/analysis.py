@@ -9,7 +9,7 @@ from typing import Literal
 
 from screentest.analysis.claims import Judged, judge_claim
 from screentest.analysis.depth import Depth, depths_of
-from screentest.analysis.gates import Breach, measured_breaches, record_breaches
+from screentest.analysis.gates import Breach, measured_breaches, record_breaches, unapplied_breaches
 from screentest.analysis.lines import Line, lines_of
 from screentest.analysis.records import PairResult, Records
 from screentest.experiment.claims import claim_id
@@ -117,7 +117,8 @@ def describe(experiment: Experiment, records: Records, metrics: Mapping[str, Met
 def analyse(experiment: Experiment, records: Records, metrics: Mapping[str, Metric]) -> Analysis:
     found, comparisons = describe(experiment, records, metrics), experiment.comparisons
     depths, unmatched, depth_notes = depths_of(records.pairs if experiment.settings.references else ())
-    breaches = (*found.breaches, *measured_breaches(records, experiment.settings), *unmatched)
+    unapplied = unapplied_breaches({} if experiment.variants else experiment.settings.gates, metrics)
+    breaches = (*found.breaches, *unapplied, *measured_breaches(records, experiment.settings), *unmatched)
     claims = tuple(
         judge_claim(each, metrics[each.claim.metric], len(comparisons), records, breaches) for each in comparisons
     )

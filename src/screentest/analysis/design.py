@@ -72,14 +72,19 @@ def design_warnings(experiment: Experiment, metrics: Metrics) -> Iterator[str]:
     """Tells what cannot end in a verdict or fail a gate, however the renders turn out."""
     for name, bounds in experiment.settings.gates.items():
         if metrics[name].is_of_pair and not (bounds.is_off or experiment.variants):
-            yield f"The gate {name} is about pairs, and there is no variant, so it checks nothing."
+            yield f"The gate {name} is about pairs, and there is no variant, so it will fail."
+        if metrics[name].kind == "expected" and not bounds.is_off:
+            lacking = (scene.name for scene in experiment.scenes if not experiment.settings.expected_in(scene.name))
+            yield from (
+                f"The scene {scene} has no `expect`, so the gate {name} will fail." for scene in dict.fromkeys(lacking)
+            )
     if not (comparisons := experiment.comparisons):
         return
     claimed = dict.fromkeys((metrics[each.claim.metric], each.claim.margin or 0) for each in comparisons)
     for metric, margin in claimed:
         if margin >= 1 and (metric.is_ratio or metric.is_share):
             yield f"A margin on {metric.name} is a share, so {margin:g} allows {margin:.0%}. For 5%, write 0.05."
-        if metric.name == "psnr_db" and margin and (floor := (metric.of_twins or 0) - margin) > _USUAL_PSNR_DB:
+        if metric.is_capped and margin and (floor := (metric.of_twins or 0) - margin) > _USUAL_PSNR_DB:
             yield f"A margin on psnr_db counts down from 100 dB, so this asks for {floor:g} dB. For 35 dB, write 65."
     needed, seeds = fewest_seeds(len(comparisons)), min(v.seeds for c in comparisons for v in c.variants)
     if seeds < needed:

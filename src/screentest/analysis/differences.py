@@ -18,11 +18,10 @@ def both_arms(metric: Metric, pair: PairResult) -> tuple[float, float] | None:
 def difference(metric: Metric, pair: PairResult) -> float | None:
     """Returns the variant's figure against the baseline's. Rounding keeps one of just the margin from tipping over."""
     if metric.of_twins is not None:
-        if (number := pair.values[metric.name].number) is None:
+        value = pair.values[metric.name]
+        if value.number is None or not value.is_comparable:
             return None
-        if metric.kind == "distance" and metric.worse == "lower":  # nothing is closer than equal
-            number = min(number, metric.of_twins)
-        return round(number - metric.of_twins, 9)
+        return round((min(value.number, metric.of_twins) if metric.is_capped else value.number) - metric.of_twins, 9)
     is_comparable = all(render.values[metric.name].is_comparable for render in (pair.baseline, pair.variant))
     if not (is_comparable and (arms := both_arms(metric, pair))):
         return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from screentest.analysis.records import PairResult, Records, RenderResult
 from screentest.experiment.front_matter import Bounds, FrontMatter
 from screentest.measure.meters.faults import COLLAPSED_CONTRAST
-from screentest.measure.metric import Value
+from screentest.measure.metric import Metric, Value
 from screentest.store.records import Pin
 
 Gates = Mapping[str, Bounds]
@@ -21,7 +21,7 @@ class Breach:
     gate: str
     """This is a metric's name, or else `ruined`, `evidence`, `golden` or `references`."""
     subject: RenderResult | None
-    """For a pair it is the variant. A pin that is no longer rendered has none."""
+    """For a pair it is the variant. A gate that found nothing to look at has none."""
     text: str
     value: float | None = None
     bound: Bounds | None = None
@@ -102,3 +102,9 @@ def measured_breaches(records: Records, settings: FrontMatter) -> Iterator[Breac
         yield from _gated(pair.variant, pair.values, gates)
     for replay in (replay for replay in records.replays if replay.measurement):
         yield from _replayed(replay, settings.golden)
+
+
+def unapplied_breaches(gates: Gates, metrics: Mapping[str, Metric]) -> Iterator[Breach]:
+    """These are for an experiment that has no variant."""
+    for name in (name for name, bounds in gates.items() if metrics[name].is_of_pair and not bounds.is_off):
+        yield Breach(name, None, f"{name} could not be measured: there is no pair.", None, gates[name])

@@ -106,5 +106,14 @@ class Records:
     notes: Sequence[str] = ()
 
     @property
+    def with_pinned(self) -> list[RenderResult]:
+        return [*self.renders, *(pair.baseline for pair in self.replays)]
+
+    def values_by_render(self) -> dict[RenderResult, Mapping[str, Value]]:
+        """A pair's values go with its variant."""
+        of_pairs = {pair.variant: pair.values for pair in (*self.pairs, *self.repeats)}
+        return {render: {**render.values, **of_pairs.get(render, {})} for render in self.renders}
+
+    @property
     def shown_pairs(self) -> list[PairResult]:
         return [*self.pairs, *self.repeats, *self.replays]

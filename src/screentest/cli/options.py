@@ -40,15 +40,7 @@ EnvironmentLabel = Annotated[
 Replay = Annotated[bool, Option("--replay", help="Render again what is pinned, though the host has not changed.")]
 
 
-def settings(
-    store: Path | None = None,
-    host: str | None = None,
-    headers: list[str] | None = None,
-    ca_file: str | None = None,
-    immich_url: str | None = None,
-    **others: object,
-) -> "Settings":
+def settings(*flags: object, **named: object) -> "Settings":
     from screentest.settings import settings_from
 
-    host_flags = {"comfyui_url": host, "comfyui_header": headers, "comfyui_ca_file": ca_file}
-    return settings_from(store=store, immich_url=immich_url, **host_flags, **others)
+    return settings_from(*flags, **named)

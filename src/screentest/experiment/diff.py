@@ -52,7 +52,7 @@ def _kept_sources(graph: Graph, link: Link, kept: Container[str]) -> set[Link]:
     return found
 
 
-class _Comparison:
+class _Differ:
     def __init__(self, a: Graph, b: Graph) -> None:
         self.a, self.b = a, b
         self.to_b = match_nodes(a, b)
@@ -116,4 +116,4 @@ class _Comparison:
 
 
 def diff_graphs(a: Graph, b: Graph) -> list[Change]:
-    return list(_Comparison(a, b).changes())
+    return list(_Differ(a, b).changes())

@@ -17,13 +17,13 @@ _MAX_LISTED_OPTIONS = 12
 
 
 @dataclass(frozen=True)
-class _Declared:
+class _SchemaInput:
     type: str
     options: Mapping[str, Any]
     required: bool
 
 
-def _declared_inputs(groups: Mapping[str, Any], node: Node, prefix: str = "") -> dict[str, _Declared]:
+def _declared_inputs(groups: Mapping[str, Any], node: Node, prefix: str = "") -> dict[str, _SchemaInput]:
     """Every input that the node accepts, with dotted names for those that depend on another's value."""
     found = {}
     for group in ("required", "optional"):
@@ -41,21 +41,21 @@ def _declared_inputs(groups: Mapping[str, Any], node: Node, prefix: str = "") ->
                 kind = [choice["key"] for choice in options["options"]]
             if isinstance(kind, list):
                 kind, options["options"] = "COMBO", kind
-            found[name] = _Declared(str(kind), options, group == "required")
+            found[name] = _SchemaInput(str(kind), options, group == "required")
             # Video Helper Suite adds widgets for the chosen format.
             for widget in options.get("formats", {}).get(str(node.inputs.get(name)), []):
-                found[widget[0]] = _Declared("*", {}, False)
+                found[widget[0]] = _SchemaInput("*", {}, False)
     return found
 
 
-def _grown_inputs(name: str, template: Mapping[str, Any], node: Node, required: bool) -> dict[str, _Declared]:
+def _grown_inputs(name: str, template: Mapping[str, Any], node: Node, required: bool) -> dict[str, _SchemaInput]:
     names = template.get("names") or [f"{template['prefix']}{index}" for index in range(template["max"])]
     each = next(iter(_declared_inputs(template["input"], node).values()))
     least = template.get("min", 0) if required and each.required else 0
-    return {f"{name}.{item}": _Declared(each.type, each.options, i < least) for i, item in enumerate(names)}
+    return {f"{name}.{item}": _SchemaInput(each.type, each.options, i < least) for i, item in enumerate(names)}
 
 
-def _is_ignorable(name: str, value: Any, definition: Schema, declared: Mapping[str, _Declared]) -> bool:
+def _is_ignorable(name: str, value: Any, definition: Schema, declared: Mapping[str, _SchemaInput]) -> bool:
     if name in EDITOR_WIDGETS or value is None or name in definition["input"].get("hidden", {}):
         return True
     if any(known.endswith(f".{name}") for known in declared):  # since moved under another input, yet honoured
@@ -65,7 +65,7 @@ def _is_ignorable(name: str, value: Any, definition: Schema, declared: Mapping[s
     return is_custom and (value == "" or isinstance(value, dict) or bool(re.search(r"\d$", name)))
 
 
-def _link_problem(link: Link, wanted: _Declared, graph: Graph, schema: Schema) -> str | None:
+def _link_problem(link: Link, wanted: _SchemaInput, graph: Graph, schema: Schema) -> str | None:
     source = schema.get(graph.nodes[link.node].class_type)
     if source is None:
         return None
@@ -80,7 +80,7 @@ def _link_problem(link: Link, wanted: _Declared, graph: Graph, schema: Schema) -
     return f"it takes {wanted.type}, but {graph.describe(link.node)} gives {given}. Reconnect it."
 
 
-def _number_problem(value: Any, wanted: _Declared) -> str | None:
+def _number_problem(value: Any, wanted: _SchemaInput) -> str | None:
     try:
         number = int(value) if wanted.type == "INT" else float(value)
     except (TypeError, ValueError, OverflowError):
@@ -94,7 +94,7 @@ def _number_problem(value: Any, wanted: _Declared) -> str | None:
     return None
 
 
-def _value_problem(value: Any, wanted: _Declared, node: Node) -> str | None:
+def _value_problem(value: Any, wanted: _SchemaInput, node: Node) -> str | None:
     if isinstance(value, dict) and "__value__" in value:
         value = value["__value__"]
     if wanted.type in _LINK_TYPES and value is not None:

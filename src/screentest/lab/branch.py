@@ -16,7 +16,7 @@ from screentest.git.repository import SHALLOW, Mirror, checkout_around
 from screentest.lab.lab import Lab
 from screentest.lab.restore import Keepers
 from screentest.lab.results_branch import ResultsBranch
-from screentest.measure.registry import Registry, lab_registry
+from screentest.measure.registry import Registry, built_in, lab_registry
 from screentest.render.address import Address, address_in
 from screentest.render.host import Host
 from screentest.render.runner import RunOptions
@@ -73,10 +73,14 @@ class Branch:
         mirror = Mirror(folder / "main.git", self.lab.remote)
         commit = mirror.fetch(self.lab.main_branch, SHALLOW)
         content = b"".join(mirror.read(mirror.files(commit, FILE.name).values()).values())
-        settings = parse_settings(decode_text(content, where), where)
-        if commit and settings.get("metrics"):
-            mirror.export(commit, folder / "main")
-        return lab_registry(settings, where, folder / "main", in_pipeline=True)
+        try:
+            settings = parse_settings(decode_text(content, where), where)
+            if commit and settings.get("metrics"):
+                mirror.export(commit, folder / "main")
+            return lab_registry(settings, where, folder / "main", in_pipeline=True)
+        except BadInput as error:  # only the experiments that name such a metric are then refused
+            log.warning("warning: the lab's own metrics are left out. %s", error)
+            return built_in()
 
     @cached_property
     def results(self) -> ResultsBranch:

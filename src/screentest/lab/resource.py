@@ -162,7 +162,7 @@ def _preflight(source: ResourceSource, lab: Lab, branch: str) -> ResourceReply:
 def _archive(source: ResourceSource, lab: Lab, branch: str) -> ResourceReply:
     from screentest.lab.branch import Branch
 
-    settings = settings_from(comfyui_header=source.comfyui_header)
+    settings = settings_from(headers=source.comfyui_header)
     try:
         reports = Branch(lab, branch, settings).archive(lambda: _immich(source))
     finally:  # a put hands no files on, and half an archive must be remembered too

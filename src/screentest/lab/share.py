@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from screentest.archive.server import server_in
-from screentest.errors import BadInput, ServiceFailed, suggestion
+from screentest.errors import BadInput, ScreentestError, ServiceFailed, suggestion
 from screentest.experiment.experiment import name_of
 from screentest.lab.lab import Lab
 from screentest.lab.restore import Keepers
@@ -46,6 +46,7 @@ def _chosen(results: ResultsBranch, asked: str | None) -> list[str]:
 
 def pull(lab: Lab, asked: str | None, settings: Settings, clips: bool) -> list[Pulled]:
     store, pulled = lab.store, []
+    hosts, immich = (list(filter(None, [address_in(settings)])), server_in(settings)) if clips else ([], None)
     with store.lock("the results branch"):
         results = ResultsBranch(lab.mirror, store).fetch()
         names = _chosen(results, asked)
@@ -57,7 +58,7 @@ def pull(lab: Lab, asked: str | None, settings: Settings, clips: bool) -> list[P
         folders = (folder for folder in (Path(asked or name), Path("experiments", name)) if folder.is_dir())
         try:
             if clips:
-                Keepers(store, name, list(filter(None, [address_in(settings)])), server_in(settings)).restore(done)
+                Keepers(store, name, hosts, immich).restore(done)
                 target = store.source(name) or next(folders, None)
                 if target and any(map(store.has_files, done)):
                     preflight = check_offline(target, settings)
@@ -70,7 +71,7 @@ def pull(lab: Lab, asked: str | None, settings: Settings, clips: bool) -> list[P
                         "another address than the pipeline does, pass --host."
                     )
                 one.report = report_stored(preflight).report if preflight and planned else None
-        except ServiceFailed as error:
+        except ScreentestError as error:
             one.problems = [f"{name}: {problem}" for problem in error.problems]
         one.clips = sum(map(store.has_files, done))
         pulled.append(one)

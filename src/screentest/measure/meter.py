@@ -1,6 +1,6 @@
 """What a meter is, and what it is given."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -53,7 +53,7 @@ class Unmeasured(LookupError):
 
 
 @dataclass(eq=False)
-class _Results:
+class _WithResults:
     results: dict[str, Any] = field(default_factory=dict, kw_only=True)
 
     def __getitem__(self, meter: "type[Meter[R]] | Meter[R]") -> R:
@@ -64,7 +64,7 @@ class _Results:
 
 
 @dataclass(eq=False)
-class MeasuredRender(_Results):
+class MeasuredRender(_WithResults):
     """A render with its meters' results so far: `render[SomeMeter]` is that meter's."""
 
     subject: Subject
@@ -78,7 +78,7 @@ class MeasuredRender(_Results):
 
 
 @dataclass(eq=False)
-class MeasuredPair(_Results):
+class MeasuredPair(_WithResults):
     baseline: MeasuredRender
     variant: MeasuredRender
 
@@ -88,6 +88,10 @@ class Meter(Generic[R]):
 
     name: str
     metrics: Sequence[Metric] = ()
+
+    def warnings(self) -> Iterable[str]:
+        """Tells before any render what will keep it from measuring."""
+        return ()
 
     def measure(self, render: MeasuredRender, baseline: MeasuredRender | None) -> R | None:
         """Does slow work on an experiment's render that takes more than its frames. The meter caches that itself."""

@@ -28,6 +28,11 @@ class Metric:
         return self.of_twins is not None
 
     @property
+    def is_capped(self) -> bool:
+        """Equal clips have an infinite PSNR, which counts as `of_twins`."""
+        return self.kind == "distance" and self.unit == "dB" and self.worse == "lower"
+
+    @property
     def is_cost(self) -> bool:
         return self.kind in ("time", "memory")
 

@@ -40,13 +40,11 @@ def table_rows(analysis: Analysis) -> list[Row]:
 
 def measurement_rows(analysis: Analysis) -> list[Row]:
     """A pair's metrics are in the row of its variant."""
-    pairs = {pair.variant: pair.values for pair in (*analysis.pairs, *analysis.repeats)}
     rows = []
-    for render in analysis.renders:
+    for render, values in analysis.values_by_render().items():
         row: Row = {"scene": render.scene, "arm": render.plain_arm, "seed": render.seed, "state": render.state}
         row |= {f"setting.{name}": value for name, value in render.setting.items()}
         row |= {"cold": render.timing.cold, "shared": render.timing.shared, **dict.fromkeys(analysis.metrics)}
-        values = {**render.values, **pairs.get(render, {})}
         row |= {name: value.finite for name, value in values.items()}
         rows.append(row | {f"{name}.method": value.method for name, value in values.items() if value.method})
     return rows

@@ -71,10 +71,7 @@ def _strips(name: str, rows: dict[str, list[tuple[float, str, str]]]) -> Plot:
 def _every_measurement(analysis: Analysis) -> Iterator[Plot]:
     """The named metrics come first, and are drawn even if they never varied."""
     named = dict.fromkeys([*analysis.named_metrics, analysis.metrics["popping.count"]])
-    pairs = {pair.variant: pair.values for pair in (*analysis.pairs, *analysis.repeats)}
-    done = [
-        (render, {**render.values, **pairs.get(render, {})}) for render in analysis.renders if render.state == "done"
-    ]
+    done = [(render, values) for render, values in analysis.values_by_render().items() if render.state == "done"]
     for metric in dict.fromkeys([*named, *analysis.metrics.values()]):
         rows: dict[str, list[tuple[float, str, str]]] = defaultdict(list)
         for render, values in done:

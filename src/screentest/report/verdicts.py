@@ -80,7 +80,7 @@ def details(judged: Judged) -> Iterator[str]:
         yield "These are the times of cold renders."
     if metric.kind == "distance":
         yield "This is closeness to the baseline, not quality."
-    if metric.of_twins and metric.unit == "dB":
+    if metric.is_capped:
         yield f"Equal clips count as {metric.of_twins:g} dB."
     if found.verdict == "undecided":
         yield _way_on(judged)

@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context, select_autoescape
+from jinja2.runtime import Context
 
 from screentest import __version__
 from screentest.measure.meters.distance import DistanceMeter
@@ -24,6 +25,26 @@ from screentest.store.store import write_record
 
 SIGNATURE = "Written by screentest"
 REPORT_FILES = ("report.md", "report.html")
+
+
+@pass_context
+def _link(page: Context, path: Path) -> str:
+    """Path.relative_to would take a tenth of the time of a large report."""
+    return quote("/".join(path.parts[len(page["outcome"].folder.parts) :]), errors="surrogateescape")
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader("screentest.report"),
+    autoescape=select_autoescape(["html", "svg"]),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+    auto_reload=False,
+)
+TEMPLATES.filters.update(link=_link, text=as_markdown_text, as_html=prose_as_html, quoted=prose_as_markdown)
+TEMPLATES.filters.update(address=partial(quote, safe=":/%[]"))
+TEMPLATES.globals.update(charts=charts, grids=grids, morning=morning, plots=plots, tables=tables, verdicts=verdicts)
 
 
 def _write_data(outcome: Outcome) -> None:
@@ -46,10 +67,6 @@ def _write_data(outcome: Outcome) -> None:
 def write_report(outcome: Outcome) -> Outcome:
     analysis, folder = outcome.analysis, outcome.folder
 
-    def link(path: Path) -> str:
-        """Path.relative_to would take a tenth of the time of a large report."""
-        return quote("/".join(path.parts[len(folder.parts) :]), errors="surrogateescape")
-
     def chart_path(card: Card, chart: charts.Chart) -> Path:
         """A chart is drawn once, so its name has the versions of the meters that it shows."""
         stems = "_".join(render.stem[-8:] for render in card.renders)
@@ -58,45 +75,29 @@ def write_report(outcome: Outcome) -> Outcome:
     def plot_path(plot: plots.Plot | charts.Chart) -> Path:
         return folder / "charts" / f"{plot.name}.svg"
 
-    templates = Environment(
-        loader=PackageLoader("screentest.report"),
-        autoescape=select_autoescape(["html", "svg"]),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    templates.filters.update(link=link, text=as_markdown_text, as_html=prose_as_html, quoted=prose_as_markdown)
-    templates.filters.update(address=partial(quote, safe=":/%[]"))
     cards, drawn = cards_of(outcome), plots.plots_of(analysis)
-    templates.globals.update(
-        analysis=analysis,
-        outcome=outcome,
-        grids=grids,
-        prose=without_title(analysis.prose, analysis.title),
-        cards=cards,
-        tables=tables,
-        charts=charts,
-        morning=morning,
-        verdicts=verdicts,
-        plots=plots,
-        drawn=drawn,
-        plot_path=plot_path,
-        lines={(line.first.scene, line.first.arm): line for line in analysis.lines},
-        chart_path=chart_path,
-        pull_command=shlex.join(["screentest", "results", "pull", analysis.name]),
-        signature=f"{SIGNATURE} {__version__}",
-    )
+    page = {
+        "analysis": analysis,
+        "outcome": outcome,
+        "prose": without_title(analysis.prose, analysis.title),
+        "cards": cards,
+        "drawn": drawn,
+        "plot_path": plot_path,
+        "lines": {(line.first.scene, line.first.arm): line for line in analysis.lines},
+        "chart_path": chart_path,
+        "pull_command": shlex.join(["screentest", "results", "pull", analysis.name]),
+        "signature": f"{SIGNATURE} {__version__}",
+    }
     for card in cards:
         for chart in card.charts:
             if not (path := chart_path(card, chart)).exists():
-                write_text(path, templates.get_template("chart.svg").render(chart=chart))
+                write_text(path, TEMPLATES.get_template("chart.svg").render(chart=chart))
     for chart in charts.depth_charts(analysis.depths):
-        write_text(plot_path(chart), templates.get_template("chart.svg").render(chart=chart))
+        write_text(plot_path(chart), TEMPLATES.get_template("chart.svg").render(chart=chart))
     for plot in drawn:
-        write_text(plot_path(plot), templates.get_template("plot.svg").render(plot=plot))
+        write_text(plot_path(plot), TEMPLATES.get_template("plot.svg").render(plot=plot))
     for name in REPORT_FILES:
-        write_text(folder / name, templates.get_template(name).render())
+        write_text(folder / name, TEMPLATES.get_template(name).render(page))
     if analysis.name:
         _write_data(outcome)
     return replace(outcome, report=folder / "report.html")

@@ -115,6 +115,7 @@ def examine(target: Target, settings: Settings, registry: Registry | None = None
         problems += design_problems(experiment, preflight.registry.metrics)
     if not problems:
         experiment.warnings += design_warnings(experiment, preflight.registry.metrics)
+        experiment.warnings += (warning for meter in preflight.registry.meters for warning in meter.warnings())
     preflight.sha256 = {name: sha256_of(file.local) for name, file in experiment.inputs.items() if file.local}
     return preflight
 

@@ -27,8 +27,7 @@ def labelling(
     It yields a function that waits for the end, and notes in an outcome what could not be made.
     """
     pairs = [(pair.baseline, pair.variant) for pair in records.shown_pairs]
-    alone = dict.fromkeys([*records.renders, *(pair.baseline for pair in records.replays)])
-    shown: list[tuple[RenderResult, ...]] = [*pairs, *((render,) for render in alone)]
+    shown: list[tuple[RenderResult, ...]] = [*pairs, *((render,) for render in records.with_pinned)]
     wanted = {labelled_path(folder, *arms): arms for arms in shown if all(render.clip for render in arms)}
     encoder = ThreadPoolExecutor(1)
     begun = {
@@ -56,8 +55,8 @@ def labelling(
 
 
 def with_crops(outcome: Outcome) -> Outcome:
-    analysis, problems = outcome.analysis, Problems(outcome.problems)
-    for render in (*analysis.renders, *(pair.baseline for pair in analysis.replays)):
+    problems = Problems(outcome.problems)
+    for render in outcome.analysis.with_pinned:
         missing = {crop: path for both in crops_of(outcome.folder, render) for crop, path in both if not path.exists()}
         with problems.gather():
             for crop, picture in cut_crops(render.clip, missing) if render.clip and missing else ():

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from screentest.analysis.records import PairResult, Records, RenderResult
 from screentest.errors import BadInput, Problems
+from screentest.experiment.pairing import BASELINE
 from screentest.measure.depth import tap_distances
 from screentest.measure.measurement import clip_measurement, pair_measurement
 from screentest.measure.measurer import measure_clip, measure_pair
@@ -19,8 +20,7 @@ class Measuring:
     def __init__(self, records: Records, registry: Registry, bench: Bench) -> None:
         self._records, self._registry, self._bench = records, registry, bench
         pairs = [*records.shown_pairs, *records.spreads]
-        renders = [*records.renders, *(pair.baseline for pair in records.replays)]
-        self._renders = {render: MeasuredRender(render, bench) for render in renders}
+        self._renders = {render: MeasuredRender(render, bench) for render in records.with_pinned}
         self._pairs = {pair: MeasuredPair(self._renders[pair.baseline], self._renders[pair.variant]) for pair in pairs}
         self._measured: set[RenderResult | PairResult] = set()
         self._taps: dict[PairResult, dict[str, float] | str] = {}
@@ -41,7 +41,7 @@ class Measuring:
     def run_other_meters(self) -> None:
         """A baseline is its own baseline, and a variant that has no pair has none."""
         pairs = [*self._records.pairs, *self._records.repeats]
-        baselines = {render: render for render in self._records.renders if render.plain_arm == "baseline"}
+        baselines = {render: render for render in self._records.renders if render.plain_arm == BASELINE}
         baselines |= {pair.variant: pair.baseline for pair in pairs if pair.baseline in self._measured}
         for render in filter(self._measured.__contains__, self._records.renders):
             measured, baseline = (

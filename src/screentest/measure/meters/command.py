@@ -2,9 +2,9 @@
 
 import json
 import logging
-import math
 import os
 import re
+import shutil
 import signal
 import subprocess
 from collections.abc import Collection, Iterator, Mapping
@@ -29,8 +29,10 @@ _NAME = re.compile(r"(?!(capture|setting|speed_up)\.)[^\W\d][\w.-]{0,63}")
 _COLUMNS = ("scene", "arm", "seed", "state", "cold", "shared", "n", "planned")  # of the CSV files
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _LABS_OWN = re.compile(r"(SCREENTEST|IMMICH|COMFYUI|FLY|GIT|SSH)_.*", re.I)
-_SOUNDS_SECRET = re.compile(r"(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|AUTH|CREDENTIAL)S?(_|$)", re.I)
-_TAIL_BYTES, _MAX_QUOTED = 2**16, 200
+_SOUNDS_SECRET = re.compile(r"(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|AUTH|CREDENTIAL|WEBHOOK|_PAT|_PWD)S?(_|$)", re.I)
+_TAIL_BYTES, _MAX_QUOTED, _MIN_MASKED = 2**16, 200, 4
+_MAX_NUMBER = 1e100  # so that sums over seeds cannot overflow
+_MAX_TIMEOUTS = 3  # in a row; a night of clips would otherwise wait for a day
 
 
 class OwnMetric(Section):
@@ -52,7 +54,7 @@ def _printed(lines: list[str]) -> Value:
     """Other lines may come before the number, since many tools chatter as they load."""
     if not lines:
         return Value(absent="its command printed no number")
-    if not (_NUMBER.fullmatch(lines[-1]) and math.isfinite(float(lines[-1]))):
+    if not (_NUMBER.fullmatch(lines[-1]) and abs(float(lines[-1])) < _MAX_NUMBER):
         return Value(absent=f"its command's last line is not a number: {lines[-1][:_MAX_QUOTED]}")
     if any(map(_NUMBER.fullmatch, lines[:-1])):
         return Value(absent="its command printed more than one number")
@@ -68,10 +70,33 @@ def _end(process: "subprocess.Popen[bytes]") -> None:
     process.wait()
 
 
+def _named_files(command: list[str], folder: Path) -> Iterator[Path]:
+    """A word names a file by itself, after `=`, within a shell's script, or as a module. A folder names its files."""
+    for word in dict.fromkeys(part for whole in command for part in (whole, *re.split(r"[\s=;'\"]+", whole))):
+        module = word.replace(".", "/")
+        yield from filter(os.path.isfile, (folder / name for name in (word, f"{module}.py", f"{module}/__main__.py")))
+        if os.path.isdir(path := folder / word) and folder.resolve() in path.resolve().parents:  # noqa: PTH112
+            yield from sorted(each for each in path.rglob("*") if each.is_file() and "__pycache__" not in each.parts)
+
+
 class CommandMeter(Meter[Value]):
     def __init__(self, name: str, own: OwnMetric, folder: Path, in_pipeline: bool) -> None:
         self.name, self._own, self._folder, self._in_pipeline = f"metrics.{name}", own, folder, in_pipeline
         self.metrics = [Metric(name, own.words or name, own.unit, own.worse, own.ratio, kind="own")]
+        self._timeouts = 0
+
+    def warnings(self) -> Iterator[str]:
+        program = self._own.command[0]
+        if not shutil.which(self._folder / program if os.sep in program else program):
+            yield f"{self.metrics[0].name} will be absent: its program {program} is not there, or cannot be run."
+
+    def _said(self, output: IO[bytes]) -> list[str]:
+        """A reason goes into reports, and a failed request often repeats its key."""
+        secrets = (text for name, text in os.environ.items() if name in self._own.env or _SOUNDS_SECRET.search(name))
+        lines = _last_lines(output)
+        for secret in (secret for secret in secrets if len(secret) >= _MIN_MASKED):
+            lines = [line if _NUMBER.fullmatch(line) else line.replace(secret, "***") for line in lines]
+        return lines
 
     def _environment(self) -> dict[str, str]:
         def is_withheld(name: str) -> bool:
@@ -92,22 +117,21 @@ class CommandMeter(Meter[Value]):
             except OSError as error:
                 return Value(absent=f"its command {self._own.command[0]} could not be started: {error.strerror}")
             try:
-                status = process.wait(self._own.timeout_s)
+                status, self._timeouts = process.wait(self._own.timeout_s), 0
             except subprocess.TimeoutExpired:
+                self._timeouts += 1
                 return Value(absent=f"its command was stopped at its time limit of {self._own.timeout_s:g} s")
             finally:
                 _end(process)
             if status:
-                said = "".join(f": {line[:_MAX_QUOTED]}" for line in _last_lines(err)[-1:])
+                said = "".join(f": {line[:_MAX_QUOTED]}" for line in self._said(err)[-1:])
                 return Value(absent=f"its command failed with status {status}{said}")
-            return _printed(_last_lines(out))
+            return _printed(self._said(out))
 
     @cached_property
     def _method(self) -> object:
         """The files that the command names count by their bytes, so a pipeline's results count at a desk too."""
-        names = (name for word in self._own.command for name in (word, word.partition("=")[2]))
-        files = filter(os.path.isfile, (self._folder / name for name in names))
-        return [self._own.command, list(map(sha256_of, files))]
+        return [self._own.command, list(map(sha256_of, _named_files(self._own.command, self._folder)))]
 
     def measure(self, render: MeasuredRender, baseline: MeasuredRender | None) -> Value:
         """Only a number is cached, so that a failure is tried again by the next run."""
@@ -124,6 +148,10 @@ class CommandMeter(Meter[Value]):
         entry = CachedResults(render.bench.store, subject.content_id)
         if isinstance(number := entry.read().get(key), float):
             return Value(number)
+        if self._timeouts >= _MAX_TIMEOUTS:
+            return Value(
+                absent=f"its command was not tried, after {_MAX_TIMEOUTS} clips on which it passed its time limit"
+            )
         log.info("Measuring %s of %s", self.metrics[0].name, clip.path.name)
         paths = {
             "clip": str(clip.path.absolute()),
@@ -143,7 +171,9 @@ class CommandMeter(Meter[Value]):
 def _problems(error: ValidationError) -> Iterator[str]:
     for each in error.errors():
         key = str(each["loc"][0]) if each["loc"] else ""
-        if each["type"] == "extra_forbidden":
+        if each["type"] == "extra_forbidden" and isinstance(each["input"], dict):
+            yield f'a name with a dot goes in quotes, as in [metrics."vbench.{key}"].'
+        elif each["type"] == "extra_forbidden":
             yield f"unknown key {key}.{suggestion(key, OwnMetric.model_fields)} Other settings go above the tables."
         elif key in ("", "command"):
             yield 'give a list of words, such as command = ["python", "tools/score.py"]. No shell is used.'

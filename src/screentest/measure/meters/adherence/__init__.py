@@ -1,17 +1,13 @@
 """Counts the objects that a prompt asked for. Only `detector` needs the adherence extra."""
 
-from screentest.measure.meter import ClipMeter as ClipMeter
 from screentest.measure.meter import (
     Figures,
     MeasuredRender,
     Meter,
 )
-from screentest.measure.meter import MeasuredPair as MeasuredPair
-from screentest.measure.meter import PairMeter as PairMeter
 from screentest.measure.meters.adherence.counter import ObjectCounter
 from screentest.measure.meters.adherence.record import Adherence
 from screentest.measure.metric import Metric, Value
-from screentest.store.records import Record as Record
 
 
 class AdherenceMeter(Meter[Adherence]):

@@ -5,9 +5,6 @@ from screentest.measure.meter import (
     Figures,
     MeasuredRender,
 )
-from screentest.measure.meter import MeasuredPair as MeasuredPair
-from screentest.measure.meter import Meter as Meter
-from screentest.measure.meter import PairMeter as PairMeter
 from screentest.measure.meters.popping.detector import PopDetector
 from screentest.measure.meters.popping.record import Popping
 from screentest.measure.metric import Metric, Value

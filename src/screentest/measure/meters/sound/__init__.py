@@ -6,8 +6,6 @@ from screentest.measure.meter import (
     MeasuredPair,
     MeasuredRender,
 )
-from screentest.measure.meter import Meter as Meter
-from screentest.measure.meter import PairMeter as PairMeter
 from screentest.measure.meters.shape import ShapeMeter
 from screentest.measure.meters.sound.change import sound_change
 from screentest.measure.meters.sound.track import SoundMeasurement, measure_sound
@@ -41,4 +39,5 @@ class SoundMeter(ClipMeter[Soundtrack]):
         change = sound_change(pair.baseline[self].audio, pair.variant[self].audio)
         ours, theirs = _audible_share(pair.baseline), _audible_share(pair.variant)
         figures = {name: Value(value, change.absent.get(name)) for name, value in change}
-        return {**figures, "lost_sound": max(0, 1 - theirs / ours) if ours else 0}
+        # With no sound to lose, a variant passes the gate but supports no claim.
+        return {**figures, "lost_sound": max(0, 1 - theirs / ours) if ours else Value(0, is_comparable=False)}
