@@ -19,6 +19,7 @@ import numpy as np
 
 from benchmarks.popping import planting
 from screentest.measure import picture
+from screentest.measure.flow import Flow
 from screentest.measure.meters import popping
 from screentest.measure.meters.popping.candidates import shared_area
 from screentest.measure.meters.popping.suspects import Suspect, SuspectFinder
@@ -79,8 +80,10 @@ _DETECTOR = [Path(picture.__file__)] + [
 def _suspects(images) -> list[Suspect]:
     cv2.setNumThreads(1)
     finder = SuspectFinder()
+    flow, last = Flow(), None
     for image in images:
-        finder.add(image)
+        finder.add(image, flow.backward(grey := cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), last))
+        last = grey
     finder.finish()
     return finder.found
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from screentest.measure.flow import Flow
 from screentest.measure.meters.popping.candidates import shared_area
-from screentest.measure.meters.popping.motion import Flow
 from screentest.measure.picture import Array, small_size
 
 Generator = np.random.Generator
@@ -73,7 +73,9 @@ class Stage:
     def __init__(self, rng: Generator, frames: list[Array]) -> None:
         flow = Flow()
         self.rng, self.frames, self.count = rng, frames, len(frames)
-        self.flows = [flow.backward(frame) for frame in frames]
+        self.flows = list(
+            map(flow.backward, greys := [cv2.cvtColor(f, cv2.COLOR_RGB2GRAY) for f in frames], [None, *greys])
+        )
         self.size = np.array(frames[0].shape[1::-1])
         steps = np.array([cv2.absdiff(a, b).mean() for a, b in zip(frames, frames[1:], strict=False)])
         self.busy = [int(t) + 1 for t in np.flatnonzero(steps > 8 + 2 * np.median(steps))]

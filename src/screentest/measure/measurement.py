@@ -1,5 +1,6 @@
 """A clip's and a pair's measurements in full, as the JSON and the report show them."""
 
+from screentest.measure.harm import Harm, harm_of
 from screentest.measure.meter import MeasuredPair, MeasuredRender, Numbers
 from screentest.measure.meters.distance import Distance, DistanceMeter
 from screentest.measure.meters.faults import Fault, FaultMeter
@@ -25,6 +26,7 @@ class PairMeasurement(SoundChange, Distance):
     """A figure that could not be measured is None, and `absent` says why."""
 
     shifts: Shifts
+    harm: Harm
     findings: list[str]
     metrics: Numbers
 
@@ -43,4 +45,4 @@ def pair_measurement(pair: MeasuredPair, metrics: Numbers) -> PairMeasurement:
     distance, heard, shifts = pair[DistanceMeter], sound_change(*sounds), shifts_of(pair)
     findings = [f"The variant {finding}." for finding in (*look_findings(shifts), *sound_findings(*sounds, heard))]
     fields = {**dict(distance), **dict(heard), "absent": distance.absent | heard.absent}
-    return PairMeasurement(**fields, shifts=shifts, findings=findings, metrics=metrics)
+    return PairMeasurement(**fields, shifts=shifts, harm=harm_of(pair.signs), findings=findings, metrics=metrics)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from screentest.measure.harm import Sign
 from screentest.measure.metric import Metric, Value
 from screentest.measure.picture import Picture
 from screentest.media.decode import Clip
@@ -81,6 +82,7 @@ class MeasuredRender(_WithResults):
 class MeasuredPair(_WithResults):
     baseline: MeasuredRender
     variant: MeasuredRender
+    signs: list[Sign] = field(default_factory=list)
 
 
 class Meter(Generic[R]):
@@ -102,6 +104,10 @@ class Meter(Generic[R]):
 
     def of_pair(self, pair: MeasuredPair) -> Figures:
         return {}
+
+    def signs(self, pair: MeasuredPair) -> Iterable[Sign]:
+        """Tells what it sees of harm. All meters' signs together make the pair's `harm`."""
+        return ()
 
 
 class FrameMeter(Meter[R]):

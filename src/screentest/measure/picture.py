@@ -1,18 +1,19 @@
 """A decoded frame in the forms that measuring needs."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property, partial
 
 import av
 import cv2
 import numpy as np
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, VideoReformatter
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from screentest.measure.flow import Array as Array
+from screentest.measure.flow import Flow
+
 _SMALL_PIXELS, _SMALL_MIN_SIDE = 288 * 162, 32
 
 
@@ -27,6 +28,12 @@ class Picture:
     """Y, U and V as decoded, so that figures match FFmpeg's."""
     bits: int
     full_range: bool
+    find_flow: Callable[[], Array]
+
+    @cached_property
+    def flow(self) -> Array:
+        """It leads from each pixel of the small picture to where it was a frame before."""
+        return self.find_flow()
 
     @property
     def luma(self) -> Array:
@@ -64,6 +71,7 @@ def shrink(rgb: Array) -> Array:
 
 def pictures(frames: Iterable[av.VideoFrame]) -> Iterator[Picture]:
     to_rgb, to_yuv = VideoReformatter(), VideoReformatter()
+    flow, last = Flow(), None
     for frame in frames:
         decoded, small = frame, shrink(rgb_of(frame, to_rgb))
         if not (frame.format.name.startswith(("yuv", "gray")) and not frame.format.is_big_endian):
@@ -71,4 +79,6 @@ def pictures(frames: Iterable[av.VideoFrame]) -> Iterator[Picture]:
         bits = frame.format.components[0].bits
         full_range = frame.color_range == ColorRange.JPEG or frame.format.name.startswith(("yuvj", "gray"))
         planes = tuple(plane_array(plane, bits) for plane in frame.planes[:3])
-        yield Picture(decoded, small, cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), planes, bits, full_range)
+        grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
+        yield Picture(decoded, small, grey, planes, bits, full_range, partial(flow.backward, grey, last))
+        last = grey

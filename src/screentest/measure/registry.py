@@ -3,6 +3,7 @@
 import math
 import pkgutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from graphlib import TopologicalSorter
 from importlib import import_module
 from pathlib import Path
@@ -50,6 +51,10 @@ class Registry:
         return dict(self._values(False, lambda meter: meter.of_render(render)))
 
     def of_pair(self, pair: MeasuredPair) -> dict[str, Value]:
+        pair.signs = []
+        for meter in self.meters:
+            with suppress(Unmeasured):
+                pair.signs += meter.signs(pair)
         return dict(self._values(True, lambda meter: meter.of_pair(pair)))
 
 

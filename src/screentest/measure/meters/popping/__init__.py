@@ -25,7 +25,7 @@ class PopMeter(ClipMeter[PopsAndCuts]):
         self._detector = PopDetector()
 
     def add(self, picture: Picture) -> None:
-        self._detector.add(picture.small)
+        self._detector.add(picture.small, picture.flow)
         self._height, self._width = picture.luma.shape
 
     def finish(self, render: MeasuredRender) -> PopsAndCuts:

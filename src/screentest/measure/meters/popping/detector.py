@@ -86,9 +86,9 @@ class PopDetector:
     def cuts(self) -> list[int]:
         return self._finder.cuts
 
-    def add(self, small: Array) -> None:
+    def add(self, small: Array, flow: Array) -> None:
         self._small, self._frames = (small.shape[1], small.shape[0]), self._frames + 1
-        self._finder.add(small)
+        self._finder.add(small, flow)
         self._judge()
 
     def _judge(self) -> None:

@@ -1,43 +1,15 @@
 """Explains each frame by motion and exposure, and keeps what is left unexplained."""
 
 from dataclasses import dataclass, field
-from functools import cache
 
 import cv2
 import numpy as np
 
+from screentest.measure.flow import pixel_grid, sample
 from screentest.measure.picture import Array
 
 SPANS = (2, 4)  # a change is looked for over this many steps
 _WINDOW = np.ones((5, 5), np.uint8)
-
-
-@cache
-def pixel_grid(height: int, width: int) -> Array:
-    rows, columns = np.indices((height, width), np.float32)
-    return np.dstack([columns, rows])
-
-
-def sample(image: Array, points: Array) -> Array:
-    return cv2.remap(image, points, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-
-
-class Flow:
-    def __init__(self) -> None:
-        self._dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
-        self._dis.setFinestScale(1)
-        self._dis.setVariationalRefinementIterations(0)
-        self._dis.setGradientDescentIterations(8)
-        self._last: Array | None = None
-
-    def backward(self, image: Array) -> Array:
-        """For each pixel, the way to where it was in the last image."""
-        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-        last, self._last = self._last, grey
-        if last is None:
-            return np.zeros((*grey.shape, 2), np.float32)
-        # Smoothed, so that it cannot bend around a new object and explain it away.
-        return cv2.blur(self._dis.calc(grey, last, None), (7, 7))  # type: ignore[call-overload]
 
 
 @dataclass

@@ -7,9 +7,10 @@ from collections import deque
 from dataclasses import dataclass
 from statistics import median
 
+from screentest.measure.flow import pixel_grid
 from screentest.measure.meters.popping.candidates import Box, Candidate, find_candidates, is_outdone
 from screentest.measure.meters.popping.cues import Description, describe
-from screentest.measure.meters.popping.motion import SPANS, Flow, Step, next_step, pixel_grid
+from screentest.measure.meters.popping.motion import SPANS, Step, next_step
 from screentest.measure.meters.popping.tube import CONTEXT, cut_tube
 from screentest.measure.picture import Array
 
@@ -80,7 +81,6 @@ class SuspectFinder:
         self.found: list[Suspect] = []
         """The caller may take from this as it fills."""
         self.cuts: list[int] = []
-        self._flow = Flow()
         self._frame = 0
         self._recent_unrest: deque[float] = deque(maxlen=5)
         self._start_shot()
@@ -95,8 +95,8 @@ class SuspectFinder:
         is_sudden = step.unrest > _CUT_LEVELS + _CUT_FACTOR * usual
         return is_sudden and bool((step.residual[1] > _CUT_LEVELS + usual).mean() > _CUT_SHARE)
 
-    def add(self, image: Array) -> None:
-        step = next_step(self._quick.steps, self._frame, image, self._flow.backward(image))
+    def add(self, image: Array, flow: Array) -> None:
+        step = next_step(self._quick.steps, self._frame, image, flow)
         is_cut = self._is_cut(step)
         if self._frame:
             self._recent_unrest.append(step.unrest)

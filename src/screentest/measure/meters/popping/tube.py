@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from screentest.measure.flow import pixel_grid, sample
 from screentest.measure.meters.popping.candidates import Candidate
-from screentest.measure.meters.popping.motion import Step, pixel_grid, sample
+from screentest.measure.meters.popping.motion import Step
 from screentest.measure.picture import Array
 
 SIDE = 28
