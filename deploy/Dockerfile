@@ -1,6 +1,6 @@
 # One image for the tasks and for the resource type. Build it at the top of a screentest checkout:
 #   docker build -f deploy/Dockerfile -t REGISTRY/screentest . && docker push REGISTRY/screentest
-# To count objects for `expect`, add: --build-arg 'EXTRAS=[adherence]'
+# For `expect` and `perception: true`, add: --build-arg 'EXTRAS=[perception]'
 FROM python:3.11-slim-trixie
 
 RUN apt-get update \

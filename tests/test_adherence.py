@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from screentest.errors import BadInput
-from screentest.measure.meters.adherence import counter as adherence
+from screentest.measure import extra, models
 from screentest.measure.meters.adherence import sampling
 from screentest.measure.meters.adherence.counter import preflight_notes
 from screentest.measure.meters.adherence.counting import count
@@ -106,7 +106,7 @@ class Spotter:
     def __init__(self):
         self.loads, self.spent_s, self.cost_s = 0, 0.0, 1.0
 
-    def load(self, name):
+    def load(self, model, settings):
         self.loads += 1
         return self
 
@@ -125,7 +125,7 @@ def _without_the_extra(monkeypatch, tmp_path):
 @pytest.fixture
 def spotter(monkeypatch):
     spotter = Spotter()
-    monkeypatch.setattr(adherence, "_load", spotter.load)
+    monkeypatch.setattr(models, "load", spotter.load)
     monkeypatch.setattr(sampling, "thread_time", lambda: spotter.spent_s)
     return spotter
 
@@ -197,11 +197,11 @@ def test_a_bad_budget_is_refused_by_the_preflight(budget, monkeypatch):
 @pytest.mark.parametrize(
     ("origin", "wanted"),
     [
-        ({"url": "file:///", "dir_info": {"editable": True}}, "-e '/[adherence]'"),
-        ({"url": "file:///since/removed", "dir_info": {}}, "'screentest[adherence]=="),
+        ({"url": "file:///", "dir_info": {"editable": True}}, "-e '/[perception]'"),
+        ({"url": "file:///since/removed", "dir_info": {}}, "'screentest[perception]=="),
         (
             {"url": "https://git.example/st", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
-            "'screentest[adherence] @ git+https://git.example/st@abc'",
+            "'screentest[perception] @ git+https://git.example/st@abc'",
         ),
     ],
 )
@@ -211,11 +211,11 @@ def test_without_the_extra_the_reason_is_the_install_command(origin, wanted, cli
     assert result.share is None
     assert f" -m pip install {wanted}" in result.absent
     assert not store.root.exists()
-    assert result.absent in preflight_notes(["person"], Settings())[0]
+    assert result.absent.partition(" needs ")[2] in preflight_notes(["person"], Settings())[0]
 
 
 def test_a_broken_extra_is_an_absence(clip, monkeypatch):
-    monkeypatch.setattr(adherence, "_EXTRA", ())
+    monkeypatch.setattr(extra, "_MODULES", ())
     assert "could not be loaded: import of torch halted" in Counter(None).of_clip(clip, ID, {"person": 1}).absent
 
 

@@ -178,7 +178,7 @@ def test_a_store_that_cannot_hold_the_run_is_refused(lab, monkeypatch):
 
 @pytest.mark.parametrize("folder", sorted((ROOT / "experiments").iterdir()), ids=lambda folder: folder.name)
 def test_shipped_experiments_are_in_order(lab, folder):
-    assert [text for text in lab("check", folder, "--json").json["warnings"] if "[adherence]" not in text] == []
+    assert [text for text in lab("check", folder, "--json").json["warnings"] if "[perception]" not in text] == []
 
 
 def test_new_starts_an_experiment_and_never_writes_over_one(lab):

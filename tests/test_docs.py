@@ -66,7 +66,8 @@ def test_the_example_meter_is_one_file_that_can_at_once_be_gated_and_claimed(lab
 
 
 def test_the_table_of_metrics_is_the_registrys():
-    rows = [f"| `{name}` | {' | '.join(rest)} |" for name, *rest in catalogue(built_in().metrics.values()).rows]
+    metrics = built_in().with_perception().metrics.values()
+    rows = [f"| `{name}` | {' | '.join(rest)} |" for name, *rest in catalogue(metrics).rows]
     listed = (ROOT / "docs/metrics.md").read_text().partition("## Your own")[0]
     assert re.findall(r"^\| `.*", listed, re.M) == rows
 
@@ -77,6 +78,7 @@ def test_the_table_of_metrics_is_the_registrys():
         ("renders[]", documents.RenderDocument),
         ("pairs[]", documents.PairDocument),
         ("claims[]", documents.ClaimDocument),
+        ("harm[]", documents.HarmDocument),
         ("breaches[]", documents.BreachDocument),
         ("archive", documents.ArchiveDocument),
     ],

@@ -108,6 +108,33 @@ def test_ruined_pictures_and_lost_sound_fail_the_run_unless_the_gates_are_change
     assert "Did you mean frozen?" in lab("check", lab.experiment("gates: {frozn: off}"), status=2).err
 
 
-def test_a_fault_that_both_arms_share_is_still_reported(lab, host):
+def test_a_scene_that_is_still_in_both_arms_fails_only_where_it_is_gated(lab, host):
     lab.experiment(baseline=spoilt("frozen"), fewer=edited(spoilt("frozen"), {"3.figures": 2}))
+    assert "1 of 1 baselines stand still" in lab("run", "trial", "--host", host.url).err
+    assert len(lab("report", lab.experiment("gates: {frozen: 0.5}"), "--json", status=1).json["failed_gates"]) == 2
+
+
+def test_black_in_both_arms_and_a_frozen_clip_by_itself_still_fail(lab, host):
+    lab.experiment(baseline=spoilt("black"), fewer=edited(spoilt("black"), {"3.figures": 2}))
     assert len(lab("run", "trial", "--host", host.url, "--json", status=1).json["failed_gates"]) == 2
+    lab("run", lab.experiment(name="alone", baseline=spoilt("frozen")), "--host", host.url, status=1)
+
+
+def test_a_small_subject_that_stops_fails_the_run_and_a_still_night_does_not(lab):
+    night = [scaled(GOOD[0], 0.1)] * 24
+    for arm, stops_at in ("old", 24), ("new", 4):
+        (lab.folder / arm).mkdir()
+        moving = [cv2.circle(GOOD[0].copy(), (20 + min(n, stops_at), 60), 4, (255, 0, 0), -1) for n in range(24)]
+        write_clip(lab.folder / arm / "yard_seed1.mp4", moving)
+        write_clip(
+            lab.folder / arm / "night_seed1.mp4", [cv2.circle(p.copy(), (40, 20), 9, (250,) * 3, -1) for p in night]
+        )
+    assert [(b["scene"], b["arm"]) for b in lab("compare", "old", "new", "--json").json["breaches"]] == [
+        ("yard", "new")
+    ]
+
+
+def test_pure_noise_fails_the_run_whether_fine_or_in_blotches(lab, host):
+    lab.experiment(baseline=spoilt("not"), fine=spoilt("noise"), coarse=spoilt("blotches"))
+    breaches = lab("run", "trial", "--host", host.url, "--json", status=1).json["breaches"]
+    assert {breach["arm"] for breach in breaches if "pure noise" in breach["text"]} == {"fine", "coarse"}

@@ -27,9 +27,11 @@ def test_no_two_meters_or_metrics_share_a_name():
 
 
 def test_every_metric_is_gated_claimed_tabulated_and_plotted(lab, host):
-    names = [metric["name"] for metric in lab("metrics", "--json").json["metrics"]]
+    names = [
+        metric["name"] for metric in lab("metrics", "--json").json["metrics"] if metric["name"] in built_in().metrics
+    ]
     front = {
-        "scenes": {"main": {"expect": {"person": 5}}},
+        "scenes": {"main": {"expect": {"person": 5, "says": "Hello there"}}},
         "gates": {name: {"min": 1000} for name in names},
         "claims": [{"metric": name, "variant": "higher"} for name in names],
     }
@@ -41,7 +43,11 @@ def test_every_metric_is_gated_claimed_tabulated_and_plotted(lab, host):
     variant, [pair], folder = found["renders"][1], found["pairs"], Path(found["report"]).parent
     values, absent = variant["metrics"] | pair["metrics"], variant["absent"] | pair["absent"]
     assert {name for name in names if values[name] is None} == absent.keys()
-    assert {name.partition(".")[0] for name in absent} - {"time"} == {"vram", "votes", "adherence"}
+    assert {name.partition(".")[0] for name in absent} - {"time", "harm", "lost_words"} == {
+        "vram",
+        "votes",
+        "adherence",
+    }
     row = list(csv.DictReader((folder / "measurements.csv").read_text().splitlines()))[1]
     for name in names:
         assert row[name] == ("" if name in absent else str(values[name]))

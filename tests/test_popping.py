@@ -1,10 +1,13 @@
-"""Scenes drawn here, of a kind that the judge was never fitted on."""
+"""Scenes drawn here. No judge was fitted on them, though that of moving things has seen other walkers."""
 
 import cv2
 import numpy as np
 import pytest
 
 from screentest.measure.meters.popping.candidates import overlap
+from screentest.measure.meters.popping.novelty import reordered
+from screentest.measure.meters.popping.record import Pop, Popping
+from screentest.media.decode import Clip
 from tests.support.clips import walkers, write_clip
 
 LENGTH, WIDTH, HEIGHT = 48, 480, 272
@@ -42,7 +45,8 @@ def test_a_pop_or_a_slow_dissolve_is_one_event_with_its_frame_box_and_kind(lab, 
     assert event["kind"] == kind
     assert abs(event["frame"] - (17 + (length - 1) // 2)) <= length // 4
     assert overlap(event["box"], (66, 146, 48, 48)) > 0.5
-    assert (found["count"], found["severity"]) == (1, event["severity"])
+    assert (found["count"], found["suspects"][0]) == (1, event)
+    assert event["severity"] <= found["severity"] < 2 * event["severity"]
 
 
 def test_a_blink_is_two_events_and_a_large_thing_is_no_cut(lab):
@@ -57,6 +61,58 @@ def test_a_pop_during_a_pan_is_the_same_event_at_any_resolution(lab):
     [large] = popping(lab, [cv2.resize(picture, None, fx=2.5, fy=2.5) for picture in pictures])["events"]
     assert (small["frame"], small["kind"]) == (large["frame"], large["kind"])
     assert overlap(large["box"], [2.5 * value for value in small["box"]]) > 0.75
+
+
+def test_a_ball_that_fades_in_flight_is_a_pop(lab):
+    [event] = popping(lab, with_ball(yard(), 1 - ramp(20, 4), x=20 + 9 * FRAMES, y=70, radius=18))["events"]
+    assert abs(event["frame"] - 21) <= 2
+    assert overlap(event["box"], (191, 52, 36, 36)) > 0.2
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["splits", "merges"])
+def test_a_rolling_ball_that_splits_or_merges_is_a_pop(lab, order):
+    rolling = 60 + 3 * FRAMES
+    pictures = with_ball(with_ball(yard(), x=rolling, y=70, radius=18), x=rolling + 45 * ramp(22, 4), y=70, radius=18)
+    [event] = popping(lab, pictures[::order])["events"]
+    assert abs(event["frame"] - 24) <= 3
+    assert overlap(event["box"], (111, 52, 81, 36)) > 0.2
+
+
+def test_a_clip_with_no_pop_has_up_to_ten_suspects_with_the_best_first(lab):
+    found = popping(lab, walkers(LENGTH, WIDTH, HEIGHT, figures=5))
+    scores = [suspect["score"] for suspect in found["suspects"]]
+    assert (found["events"], len(scores)) == ([], 10)
+    assert scores == sorted(scores, reverse=True)
+
+
+def test_a_still_clip_has_no_suspects_and_no_severity(lab):
+    found = popping(lab, yard()[:1] * 12)
+    assert (found["count"], found["severity"], found["suspects"]) == (0, 0, [])
+
+
+class PatchColours:
+    """It stands in for the image model."""
+
+    patch = 4
+
+    def __call__(self, pictures):
+        colours = np.stack(
+            [cv2.resize(each, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA) for each in pictures]
+        )
+        return (colours - 127.5) / np.linalg.norm(colours - 127.5, axis=-1, keepdims=True)
+
+
+def test_an_image_model_puts_what_is_new_before_what_only_moved_and_leaves_the_events(tmp_path):
+    pictures = with_ball(with_ball(yard(), ramp(3, 1)), x=250 + 3 * FRAMES, y=50)
+    clip = Clip.of(write_clip(tmp_path / "clip.mp4", pictures))
+    event, moved, new = (
+        Pop(frame=frame, box=box, kind="appear", score=score, before_frame=frame - 1, after_frame=frame, severity=1)
+        for frame, box, score in ((47, (470, 0, 10, 5), 0.9), (20, (286, 26, 48, 48), 0.3), (3, (66, 146, 48, 48), 0.1))
+    )
+    found = Popping(count=1, severity=1.4, events=[event], suspects=[event, moved, new])
+    result = reordered(found, clip, (WIDTH, HEIGHT), LENGTH, PatchColours())
+    assert [pop.frame for pop in result.suspects] == [47, 3, 20]
+    assert result.model_copy(update={"suspects": found.suspects}) == found
 
 
 def lit(pictures, gains):

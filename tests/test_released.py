@@ -26,8 +26,9 @@ FROZEN = Path(__file__).parent / "released/format-1"
 RELEASE = json.loads((FROZEN / "release.json").read_text())
 # These hold sentences, which may be reworded. A list of them must keep its length.
 PROSE = {"text", "marks", "failed_gates", "errors", "problems", "warnings", "figures", "reading"}
-# These may grow. An album's summary is a picture of sentences, so rewording them uploads one more.
-GROWING = {"warnings", "assets", "uploaded"}
+# These may grow. Harm that the release could not see adds marks and figures. An album's summary is a picture of
+# sentences, so rewording them uploads one more.
+GROWING = {"warnings", "marks", "figures", "assets", "uploaded"}
 # These measure afresh, and the last digits depend on the processor and on the decoder's build.
 AFRESH = {"analyze", "compare-clips", "compare-folders"}
 pytestmark = pytest.mark.xdist_group("released")  # One worker takes them all, so the files are unpacked once.
@@ -178,6 +179,23 @@ def test_stored_measurements_surveys_and_votes_are_the_ones_that_count(upgraded,
     assert claims["votes.preference"]["verdict"] == "refuted"
     assert claims["votes.pops"]["mean"] == pytest.approx(1 / 7)  # It is the one pop that had been dismissed.
     assert lab("report", "experiments/counted", "--json").json["renders"][0]["adherence"]["cpu_s"] == 12.3
+
+
+def test_the_pops_of_two_detectors_are_never_mixed(upgraded, lab, host):
+    def methods():
+        with (lab.store / "experiments/gated/measurements.csv").open(encoding="utf-8-sig") as file:
+            return {row.get("popping.count.method") for row in csv.DictReader(file) if row.get("popping.count")}
+
+    kept = lab("report", "experiments/gated", "--json", status=1).json
+    assert "first release's detector" in " ".join(kept["warnings"])
+    assert methods() == {"first detector"}
+
+    text = (path := lab.folder / "experiments/gated/EXPERIMENT.md").read_text()
+    seeds = [*(pair["seed"] for pair in kept["pairs"]), 99]
+    path.write_text(text.replace("seeds: 5", f"seeds: {seeds}"))
+    grown = lab("run", "experiments/gated", "--host", host.url, "--json", status=1).json
+    assert "first release's detector" not in " ".join(grown["warnings"])
+    assert (methods(), len(host.posted)) == ({None}, 2)
 
 
 def test_a_pin_still_gates(upgraded, lab, host):

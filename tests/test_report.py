@@ -43,10 +43,11 @@ def test_the_demos_first_seed_ends_in_labelled_clips_and_a_report_that_can_be_co
     assert result["rehearsal"]
     assert [claim["verdict"] for claim in result["claims"]] == ["undecided"] * 2
     assert all(r["state"] == "done" and r["vram"] is None for r in result["renders"])
-    assert {(pair["scene"], pair["pair"]["video_identical"]) for pair in result["pairs"]} == {
-        ("simple", True),
-        ("crowded", False),
+    named = {
+        (p["scene"], p["arm"]): [each["kind"] for each in p["pair"]["harm"]["findings"][:1]] for p in result["pairs"]
     }
+    assert named == {("simple", "sparse"): [], ("simple", "turbo"): ["colour"], ("crowded", "sparse"): ["popping"]}
+    assert [pair["pair"]["video_identical"] for pair in result["pairs"]] == [False, True, False]
 
     pops = {(r["scene"], r["arm"], r["seed"]): r["measurement"]["popping"]["count"] for r in result["renders"]}
     assert all(count >= 4 if name[:2] == ("crowded", "sparse") else count == 0 for name, count in pops.items())

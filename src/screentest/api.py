@@ -15,22 +15,29 @@ from screentest.stages.report import report_stored
 _Path = str | PathLike[str]
 
 
-def analyze(clip: _Path, *, store: _Path | None = None) -> ClipMeasurement:
+def analyze(clip: _Path, *, store: _Path | None = None, perception: bool = False) -> ClipMeasurement:
     """Measure one clip."""
-    return comparing.analyze_clip(Path(clip), settings_from(store=store))
+    return comparing.analyze_clip(Path(clip), settings_from(store=store, perception=perception))
 
 
-def compare(baseline: _Path, variant: _Path, *, out: _Path | None = None, store: _Path | None = None) -> ClipComparison:
+def compare(
+    baseline: _Path, variant: _Path, *, out: _Path | None = None, store: _Path | None = None, perception: bool = False
+) -> ClipComparison:
     """Measure two clips and how far they are apart. With `out`, write a report in that folder."""
-    settings = settings_from(store=store)
+    settings = settings_from(store=store, perception=perception)
     return comparing.compare_clips(Path(baseline), Path(variant), Path(out) if out else None, settings)
 
 
 def compare_folders(
-    baseline: _Path, variant: _Path, *, claims: _Path | None = None, store: _Path | None = None
+    baseline: _Path,
+    variant: _Path,
+    *,
+    claims: _Path | None = None,
+    store: _Path | None = None,
+    perception: bool = False,
 ) -> Results:
     """Judge two folders of clips. `claims` is an EXPERIMENT.md with claims and gates."""
-    page, settings = Path(claims) if claims else None, settings_from(store=store)
+    page, settings = Path(claims) if claims else None, settings_from(store=store, perception=perception)
     return results_document(comparing.compare_folders(Path(baseline), Path(variant), page, settings))
 
 

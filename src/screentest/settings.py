@@ -25,6 +25,10 @@ _IN_FILE = {
     "immich_public_url": ("IMMICH_PUBLIC_URL",),
     "detector": ("SCREENTEST_DETECTOR",),
     "detector_cpu_s": ("SCREENTEST_DETECTOR_CPU_S",),
+    "image_model": ("SCREENTEST_IMAGE_MODEL",),
+    "prompt_model": ("SCREENTEST_PROMPT_MODEL",),
+    "speech_model": ("SCREENTEST_SPEECH_MODEL",),
+    "device": ("SCREENTEST_DEVICE",),
 }
 # The file may be a branch's, so it has no say in which repository and which main branch are trusted.
 _VARIABLES = _IN_FILE | {
@@ -73,6 +77,11 @@ class Settings:
             os.fspath(value) if isinstance(value, os.PathLike) else str(value) for value in values if value is not None
         ]
         return next(filter(None, texts), "") if texts else None
+
+    @property
+    def perception(self) -> bool:
+        """Only a flag or an experiment switches it on, so that results do not depend on where they are measured."""
+        return bool(self.flags.get("perception"))
 
     def with_flags(self, **flags: object) -> "Settings":
         return replace(self, flags={**self.flags, **flags})

@@ -1,4 +1,7 @@
-"""Installs screentest[adherence] beside the test ComfyUI, to borrow its CPU torch and keep torch out of .venv."""
+"""Installs the perception extra beside the test ComfyUI, to borrow its CPU torch and keep torch out of .venv.
+
+It asks for the extra by its earlier name, `adherence`, which shows that this still works.
+"""
 
 import hashlib
 import os
@@ -20,7 +23,7 @@ if __name__ == "__main__":
     )
     with FileLock(FOLDER.with_suffix(".lock")):
         if not stamp.exists() or stamp.read_bytes() != pins:
-            print(f"Installing the adherence extra into {FOLDER} ...", flush=True)
+            print(f"Installing the perception extra into {FOLDER} ...", flush=True)
             subprocess.run(
                 [comfyui.PYTHON, "-m", "venv", "--system-site-packages", "--without-pip", FOLDER], check=True
             )

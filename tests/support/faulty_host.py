@@ -6,6 +6,9 @@ import socket
 import threading
 from contextlib import suppress
 
+import cv2
+import numpy as np
+
 from screentest.rehearsal.engine import SCHEMA, Engine
 from screentest.rehearsal.nodes import NODES, node
 from screentest.rehearsal.server import RehearsalHandler, RehearsalHost
@@ -28,11 +31,19 @@ def _act(context, model, action, api_key=None):
     return (model,)
 
 
+def blotches(seed, shape):
+    cells = np.random.default_rng(seed).integers(256, size=(5, 8, 3), dtype=np.uint8)
+    return cv2.resize(cells, shape[1::-1], interpolation=cv2.INTER_CUBIC)
+
+
 @node("Spoil", ["IMAGE"], image=["IMAGE", {}], how=["STRING", {}])
 def _spoil(_, image, how):
     spoilt = {
         "black": [picture * 0 for picture in image],
         "frozen": [image[0]] * len(image),
+        "noise": list(np.random.default_rng(1).integers(256, size=(len(image), *image[0].shape), dtype=np.uint8)),
+        "blotches": [blotches(number, image[0].shape) for number in range(len(image))],
+        "short": image[: len(image) // 2],
         "grey from the start": [picture // 12 + 40 for picture in image],
     }
     return (spoilt.get(how, image),)

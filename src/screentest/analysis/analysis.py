@@ -9,7 +9,8 @@ from typing import Literal
 
 from screentest.analysis.claims import Judged, judge_claim
 from screentest.analysis.depth import Depth, depths_of
-from screentest.analysis.gates import Breach, measured_breaches, record_breaches, unapplied_breaches
+from screentest.analysis.gates import Breach, excused_notes, measured_breaches, record_breaches, unapplied_breaches
+from screentest.analysis.harm import ArmHarm, harms_of
 from screentest.analysis.lines import Line, lines_of
 from screentest.analysis.records import PairResult, Records
 from screentest.experiment.claims import claim_id
@@ -33,6 +34,7 @@ class Analysis(Records):
     lines: Sequence[Line]
     breaches: Sequence[Breach]
     claims: Sequence[Judged] = ()
+    harms: Sequence[ArmHarm] = ()
     depths: Sequence[Depth] = ()
 
     @property
@@ -119,8 +121,16 @@ def analyse(experiment: Experiment, records: Records, metrics: Mapping[str, Metr
     depths, unmatched, depth_notes = depths_of(records.pairs if experiment.settings.references else ())
     unapplied = unapplied_breaches({} if experiment.variants else experiment.settings.gates, metrics)
     breaches = (*found.breaches, *unapplied, *measured_breaches(records, experiment.settings), *unmatched)
+    harms = harms_of(records.pairs)
     claims = tuple(
-        judge_claim(each, metrics[each.claim.metric], len(comparisons), records, breaches) for each in comparisons
+        judge_claim(each, metrics[each.claim.metric], len(comparisons), records, breaches, harms)
+        for each in comparisons
     )
-    notes = (*found.notes, *depth_notes, *_own_metric_notes(found), *_withdrawn_notes(found))
-    return replace(found, breaches=breaches, claims=claims, depths=tuple(depths), notes=notes)
+    notes = (
+        *found.notes,
+        *depth_notes,
+        *excused_notes(records, experiment.settings.gates, breaches),
+        *_own_metric_notes(found),
+        *_withdrawn_notes(found),
+    )
+    return replace(found, breaches=breaches, claims=claims, harms=harms, depths=tuple(depths), notes=notes)

@@ -7,11 +7,13 @@ from statistics import fmean
 
 from screentest.analysis.differences import difference, fit_to_compare
 from screentest.analysis.gates import Breach
-from screentest.analysis.marks import Mark, MarkKind, history_marks, pair_marks
+from screentest.analysis.harm import ArmHarm
+from screentest.analysis.marks import Mark, MarkKind, harm_marks, history_marks, pair_marks
 from screentest.analysis.records import PairResult, Records, RenderResult
 from screentest.experiment.claims import Comparison, claim_id
+from screentest.experiment.front_matter import Claim
 from screentest.measure.metric import Metric
-from screentest.verdict.statistics import Judgement, Region, judge, region_of
+from screentest.verdict.statistics import Judgement, Region, Verdict, judge, region_of
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,18 @@ def _seeds(records: Records, comparison: Comparison) -> list[list[RenderResult]]
     return list(seeds.values())
 
 
+def _is_favourable(claim: Claim, metric: Metric, verdict: Verdict) -> bool:
+    says_worse = claim.variant == metric.worse
+    return verdict == ("refuted" if says_worse else "supported")
+
+
 def judge_claim(
-    comparison: Comparison, metric: Metric, among: int, records: Records, breaches: Sequence[Breach]
+    comparison: Comparison,
+    metric: Metric,
+    among: int,
+    records: Records,
+    breaches: Sequence[Breach],
+    harms: Sequence[ArmHarm],
 ) -> Judged:
     claim, seeds = comparison.claim, _seeds(records, comparison)
     renders = {render for seed in seeds for render in seed}
@@ -79,12 +91,13 @@ def judge_claim(
             found.append(known)
     judged = tuple(each for seed in found for each in seed)
     keys = sorted(render.key or render.stem for render in renders)
-    marks = (
-        *pair_marks(metric, [pair for _, pair in judged], records, breaches),
-        *history_marks(claim_id(claim), keys, pairs, among, records.history),
-    )
     region = region_of(claim.variant, claim.margin or 0, metric.worse, metric.is_ratio)
     judgement = judge([fmean(d for d, _ in seed) for seed in found], region, failed + unmeasured, among)
+    marks = (
+        *pair_marks(metric, [pair for _, pair in judged], records, breaches),
+        *(harm_marks(list(pairs.values()), harms) if _is_favourable(claim, metric, judgement.verdict) else ()),
+        *history_marks(claim_id(claim), keys, pairs, among, records.history),
+    )
     return Judged(
         comparison, metric, region, judgement, len(seeds), failed, unmeasured, left_out, judged, tuple(keys), marks
     )

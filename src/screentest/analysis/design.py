@@ -35,6 +35,15 @@ def _golden_problem(name: str, bounds: Bounds, metrics: Metrics) -> str | None:
     return _gate_problem(name, bounds, metrics)
 
 
+def _lacking(metric: Metric, experiment: Experiment, scene: str) -> str | None:
+    """Names what a scene would have to expect for the metric to be measured."""
+    expected = experiment.settings.expected_in(scene)
+    if metric.kind == "expected" and not expected.keys() - {"says"}:
+        return "`expect` with a count" if expected else "`expect`"
+    needs_words = metric.kind == "said" and not (metric.is_of_pair and experiment.settings.perception)
+    return "`expect` with `says`" if needs_words and "says" not in expected else None
+
+
 def _claim_problem(claim: Claim, experiment: Experiment, metrics: Metrics) -> str | None:
     if not (metric := metrics.get(claim.metric)):
         return _unknown(claim.metric, metrics)
@@ -50,9 +59,9 @@ def _claim_problem(claim: Claim, experiment: Experiment, metrics: Metrics) -> st
     if not about:
         listed = ", ".join(f"{variant.scene} {variant.arm}" for variant in experiment.variants[:_LISTED_VARIANTS])
         return f"no variant fits it. There are: {listed or 'none'}."
-    unexpected = (variant.scene for variant in about if not experiment.settings.expected_in(variant.scene))
-    if metric.kind == "expected" and (scene := next(unexpected, None)):
-        return f"the scene {scene} has no `expect`. Add one under `scenes`, or name a scene that has."
+    for variant in about:
+        if lacking := _lacking(metric, experiment, variant.scene):
+            return f"the scene {variant.scene} has no {lacking}. Add one under `scenes`, or name a scene that has."
     return None
 
 
@@ -68,16 +77,26 @@ def design_problems(experiment: Experiment, metrics: Metrics) -> list[str]:
     return [f"{experiment.page}: {where}: {problem}" for where, problem in found if problem]
 
 
+def unswitched_problems(experiment: Experiment, metrics: Metrics, in_use: Metrics) -> Iterator[str]:
+    """A pair's words are compared without the switch only where a scene expects some."""
+    settings, switched_off = experiment.settings, metrics.keys() - in_use
+    if not (settings.perception or any(scene.expect.says for scene in settings.scenes.values())):
+        switched_off |= {name for name, metric in metrics.items() if metric.kind == "said" and metric.is_of_pair}
+    named = [("gates", name) for name in settings.gates] + [("golden", name) for name in settings.golden or {}]
+    named += [(f"claims.{number}", claim.metric) for number, claim in enumerate(settings.claims)]
+    for where, name in named:
+        if name in switched_off:
+            yield f"{experiment.page}: {where}: {name} needs a model. Add `perception: true` to the front matter."
+
+
 def design_warnings(experiment: Experiment, metrics: Metrics) -> Iterator[str]:
     """Tells what cannot end in a verdict or fail a gate, however the renders turn out."""
     for name, bounds in experiment.settings.gates.items():
         if metrics[name].is_of_pair and not (bounds.is_off or experiment.variants):
             yield f"The gate {name} is about pairs, and there is no variant, so it will fail."
-        if metrics[name].kind == "expected" and not bounds.is_off:
-            lacking = (scene.name for scene in experiment.scenes if not experiment.settings.expected_in(scene.name))
-            yield from (
-                f"The scene {scene} has no `expect`, so the gate {name} will fail." for scene in dict.fromkeys(lacking)
-            )
+        for scene in dict.fromkeys(scene.name for scene in experiment.scenes):
+            if not bounds.is_off and (lacking := _lacking(metrics[name], experiment, scene)):
+                yield f"The scene {scene} has no {lacking}, so the gate {name} will fail."
     if not (comparisons := experiment.comparisons):
         return
     claimed = dict.fromkeys((metrics[each.claim.metric], each.claim.margin or 0) for each in comparisons)

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from screentest.analysis.records import PairResult, Records, RenderResult
 from screentest.experiment.front_matter import Bounds, FrontMatter
+from screentest.experiment.pairing import BASELINE
 from screentest.measure.meters.faults import COLLAPSED_CONTRAST
 from screentest.measure.metric import Metric, Value
 from screentest.store.records import Pin
 
 Gates = Mapping[str, Bounds]
 _RUINS = ("black", "frozen", "collapsed")
-_MOST = 0.5
+_MOST, _NEARLY_ALL = 0.5, 0.8
 _DEFAULTS = {"lost_sound": Bounds(max=0.25)}  # two takes differ a little in how long they are silent
 _WASHED_OUT = 0.3  # of the baseline's contrast
 
@@ -51,9 +52,26 @@ def _share_of(render: RenderResult, kinds: Sequence[str]) -> float:
     return sum(render.values[kind].number or 0 for kind in kinds)
 
 
-def _ruined(render: RenderResult, gates: Gates) -> Iterator[Breach]:
+def _has_stopped(render: RenderResult, records: Records) -> bool:
+    """A scene may be meant to stand still, so a still clip fails only against a baseline that moves, or alone."""
+    frozen = _share_of(render, ["frozen"])
+    if _share_of(render, ["unlit"]) > _NEARLY_ALL:
+        return True  # a black picture with a logo on it is no scene
+    pairs = [pair for pair in (*records.pairs, *records.repeats) if render in (pair.baseline, pair.variant)]
+    if not pairs:
+        return frozen > _NEARLY_ALL
+    return any(
+        frozen - _share_of(pair.baseline, ["frozen"]) > _MOST or (pair.values["harm.lost_motion"].number or 0) >= 1
+        for pair in pairs
+        if pair.variant is render
+    )
+
+
+def _ruined(render: RenderResult, records: Records, gates: Gates) -> Iterator[Breach]:
     """A kind of ruin that has a gate of its own is left to that."""
-    watched = [kind for kind in _RUINS if kind not in gates]
+    watched = [kind for kind in _RUINS if kind not in gates and render.values[kind].number]
+    if "frozen" in watched and not _has_stopped(render, records):
+        watched.remove("frozen")
     if render.measurement and (share := _share_of(render, watched)) > _MOST:
         faults = [fault for fault in render.measurement.faults if fault.kind in watched]
         kinds, first = " or ".join(dict.fromkeys(fault.kind for fault in faults)), min(fault.frame for fault in faults)
@@ -68,6 +86,24 @@ def _washed_out(pair: PairResult, gates: Gates) -> Iterator[Breach]:
     if is_mush and "collapsed" not in gates and _share_of(pair.variant, _RUINS) <= _MOST:
         text = f"{pair.variant.name}: it is collapsed, with {theirs / ours:.0%} of the baseline's contrast."
         yield Breach("ruined", pair.variant, text, theirs / ours, Bounds(min=_WASHED_OUT))
+
+
+def _turned_to_noise(pair: PairResult, gates: Gates) -> Iterator[Breach]:
+    """A workflow may draw noise on purpose, and then both arms have it."""
+    ours, theirs = (_share_of(render, ["pure_noise"]) for render in (pair.baseline, pair.variant))
+    if theirs > _MOST >= 2 * ours and pair.harm_score >= 1 and "pure_noise" not in gates:
+        text = f"{pair.variant.name}: {theirs:.0%} of the clip is pure noise."
+        yield Breach("ruined", pair.variant, text, theirs, Bounds(max=_MOST))
+
+
+def excused_notes(records: Records, gates: Gates, breaches: Sequence[Breach]) -> Iterator[str]:
+    """Tells what the default gates let pass because the baseline has it too."""
+    failed = {breach.subject for breach in breaches}
+    baselines = [r for r in records.renders if r.plain_arm == BASELINE and r.measurement and r not in failed]
+    sampled = [render for render in baselines if not render.record or render.timing.sampling_s is not None]
+    for name, words, renders in ("frozen", "stand still", baselines), ("pure_noise", "are pure noise", sampled):
+        if name not in gates and (count := sum(_share_of(render, [name]) > _MOST for render in renders)):
+            yield f"{count} of {len(baselines)} baselines {words}. To fail that, gate `{name}: {_MOST}`."
 
 
 def _replayed(replay: PairResult, gates: Gates | None) -> Iterator[Breach]:
@@ -95,10 +131,11 @@ def measured_breaches(records: Records, settings: FrontMatter) -> Iterator[Breac
     """A clip that is missing or unreadable is left out, since that fails the run by itself."""
     gates = _DEFAULTS | settings.gates
     for render in (render for render in records.renders if render.measurement):
-        yield from _ruined(render, gates)
+        yield from _ruined(render, records, gates)
         yield from _gated(render, render.values, gates)
     for pair in (pair for pair in records.pairs if pair.measurement):
         yield from _washed_out(pair, gates)
+        yield from _turned_to_noise(pair, gates)
         yield from _gated(pair.variant, pair.values, gates)
     for replay in (replay for replay in records.replays if replay.measurement):
         yield from _replayed(replay, settings.golden)

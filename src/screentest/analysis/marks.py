@@ -6,12 +6,16 @@ from datetime import datetime
 from typing import Literal
 
 from screentest.analysis.gates import Breach
+from screentest.analysis.harm import ArmHarm
 from screentest.analysis.records import PairResult, Records, RenderResult
 from screentest.measure.metric import Metric
 from screentest.store.records import Entry
 
-MarkKind = Literal["gated", "untreated", "equal_seeds", "changed_after_renders", "judged_before", "was_one_of_more"]
+MarkKind = Literal[
+    "harmed", "gated", "untreated", "equal_seeds", "changed_after_renders", "judged_before", "was_one_of_more"
+]
 AMENDMENTS: tuple[MarkKind, ...] = ("changed_after_renders", "judged_before", "was_one_of_more")
+_AS_LONG = 0.97
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,17 @@ def pair_marks(
     ]
     if spreads and all(spreads) and not metric.is_cost:
         yield Mark("equal_seeds", "The baseline is the same clip at different seeds, so together they are worth one.")
+
+
+def harm_marks(pairs: Sequence[PairResult], harms: Sequence[ArmHarm]) -> Iterator[Mark]:
+    """These are for a verdict that speaks well of the variant."""
+    clips = ((pair.baseline.measurement, pair.variant.measurement) for pair in pairs)
+    words = [harm.words for harm in harms if not set(harm.pairs).isdisjoint(pairs)]
+    if not words and any(ours and theirs and theirs.seconds < _AS_LONG * ours.seconds for ours, theirs in clips):
+        words = ["it is shorter than its baseline"]
+    if words:
+        found = "; ".join(dict.fromkeys(words))
+        yield Mark("harmed", f"The variant is harmed ({found}). A harmed clip can be fast, and free of pops.")
 
 
 def history_marks(

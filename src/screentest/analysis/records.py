@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+from screentest.measure.harm import Sign
 from screentest.measure.measurement import ClipMeasurement, PairMeasurement
 from screentest.measure.meter import Subject
 from screentest.measure.meters.adherence.record import Adherence
@@ -71,6 +72,12 @@ class PairResult:
     measurement: PairMeasurement | None = None
     tap_distances: Mapping[str, float] | str = "it was not measured"
     """The reference design has a distance for each tensor, or else the reason why not."""
+    leans: Mapping[str, tuple[float, Sign]] = field(default_factory=dict)
+    """Each sign of harm is here, after how far it leans against the variant."""
+
+    @property
+    def harm_score(self) -> float:
+        return self.values["harm"].number or 0
 
     @property
     def is_done(self) -> bool:

@@ -56,6 +56,7 @@ def check(
     as_json: options.AsJson = False,
 ) -> None:
     """Find every problem before any GPU time, and print the plan."""
+    from screentest.measure.extra import missing_extra
     from screentest.measure.meters.adherence.counter import preflight_notes
     from screentest.render.runner import RunOptions
     from screentest.stages.check import check
@@ -65,9 +66,10 @@ def check(
         experiment, settings, RunOptions(retry=retry, replay=replay, environment=environment), archive=archiving
     )
     plan, found = preflight.plan, preflight.experiment
-    found.warnings += preflight_notes(
-        (label for scene in found.settings.scenes.values() for label in scene.expect), settings
-    )
+    expected = [scene.expect for scene in found.settings.scenes.values()]
+    found.warnings += preflight_notes((label for each in expected for label in each.counts), settings)
+    if any(each.says for each in expected) and (reason := missing_extra("listening")):
+        found.warnings.append(f"Speech will be absent: {reason}")
     complain("warning", found.warnings)
     if as_json:
         renders = [
@@ -200,7 +202,7 @@ def metrics(as_json: options.AsJson = False) -> None:
     from screentest.report.catalogue import catalogue, metric_rows
     from screentest.settings import FILE
 
-    found = lab_registry(options.settings().file, FILE, Path()).metrics.values()
+    found = lab_registry(options.settings().file, FILE, Path()).with_perception().metrics.values()
     if as_json:
         print_json({"metrics": metric_rows(found)})
     else:

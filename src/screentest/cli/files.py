@@ -52,6 +52,8 @@ def _describe(path: Path, clip: "ClipMeasurement") -> None:
         say(f"  sound: {audio.seconds:.2f} s, RMS {audio.rms:.4f}, {tables.shown(audio.loudness_lufs, '{:.1f}')} LUFS")
         say(*(f"  dropout: {gap.seconds:.2f} s at {gap.start_s:.2f} s" for gap in audio.dropouts))
     say(f"  faults: {'; '.join(tables.fault_text(fault, clip) for fault in clip.faults) or 'none'}")
+    if "adherence.prompt" in clip.metrics:
+        say(f"  match with its prompt: {tables.shown(clip.metrics['adherence.prompt'], '{:.3f}')}")
     say(f"  suspected pops: {clip.popping.absent or clip.popping.count}")
     for pop in clip.popping.events:
         say(f"    frame {pop.frame}: {pop.kind} in box {list(pop.box)}, score {pop.score:.2f}")
@@ -59,6 +61,7 @@ def _describe(path: Path, clip: "ClipMeasurement") -> None:
 
 def analyze(
     clip: Annotated[Path, typer.Argument(metavar="CLIP")],
+    perception: options.Perception = False,
     store: options.StorePath = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -66,7 +69,7 @@ def analyze(
     from screentest.api import analyze
     from screentest.report import documents
 
-    measured = analyze(clip, store=store)
+    measured = analyze(clip, store=store, perception=perception)
     if as_json:
         print_json(documents.as_json(measured))
     else:
@@ -80,6 +83,7 @@ def compare(
     claims: Annotated[
         Path | None, typer.Option(metavar="FILE", help="For two folders: an EXPERIMENT.md with claims and gates.")
     ] = None,
+    perception: options.Perception = False,
     store: options.StorePath = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -89,11 +93,11 @@ def compare(
     from screentest.stages.compare import compare_folders
 
     if a.is_dir() and b.is_dir():
-        tell(compare_folders(a, b, claims, options.settings(out or store)), as_json)
+        tell(compare_folders(a, b, claims, options.settings(out or store, perception=perception)), as_json)
         return
     if claims:
         raise BadInput("--claims needs two folders: one pair of clips is one seed, which decides nothing.")
-    found = compare(a, b, out=out, store=store)
+    found = compare(a, b, out=out, store=store, perception=perception)
     if as_json:
         print_json(documents.as_json(found))
         return
@@ -102,6 +106,7 @@ def compare(
     say("")
     print_table(tables.distances(found.pair))
     print_table(tables.shifts(found.pair))
-    say(*found.pair.findings)
+    say(*found.pair.findings, "", tables.harm_text(found.pair.harm))
+    say(*(finding.text for finding in found.pair.harm.findings), prefix="  ")
     if found.report:
         say(f"Report: {found.report}")

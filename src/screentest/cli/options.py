@@ -38,6 +38,7 @@ EnvironmentLabel = Annotated[
     str | None, Option("--environment", metavar="LABEL", help="Which of the declared environments the host now is.")
 ]
 Replay = Annotated[bool, Option("--replay", help="Render again what is pinned, though the host has not changed.")]
+Perception = Annotated[bool, Option("--perception", help="Add the meters that need the perception extra.")]
 
 
 def settings(*flags: object, **named: object) -> "Settings":

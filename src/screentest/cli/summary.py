@@ -31,12 +31,15 @@ def tell(outcome: "Outcome", as_json: bool) -> None:
         print_results(outcome)
     else:
         say(f"\n{analysis.title}{' (rehearsal: no model ran)' if analysis.rehearsal else ''}\n")
+        harms = [f"{verdicts.harm_sentence(harm)}\n  {verdicts.harm_details(harm)}\n" for harm in analysis.harms]
+        say(*harms)
         if len(analysis.renders) <= _MAX_LISTED or not outcome.report:
             print_table(tables.times(analysis))
             print_table(tables.where_to_look(analysis))
         if outcome.report:
             for table in (morning.distances, morning.named_metrics, morning.table):
                 print_table(table(analysis))
+            say(*map(verdicts.harm_sentence, analysis.harms))  # again, since the tables have scrolled it away
             say(*("\n  ".join(verdicts.in_full(judged)) for judged in analysis.claims))
         say(f"Report: {outcome.report}" if outcome.report else f"Clips: {outcome.folder / 'originals'}")
         say_archived(outcome)

@@ -63,8 +63,32 @@ class Evidence(Section):
     forbid: Patterns = []
 
 
+def _spoken(text: str) -> str:
+    if not any(map(str.isalnum, text)):
+        raise ValueError("give the words that are spoken")
+    return text
+
+
+def _count(value: object) -> object:
+    if not str(value).isdecimal():
+        raise ValueError("give a count from 0 up; the words that are spoken go under `says`")
+    return value
+
+
+class Expected(Section):
+    """Any other key is a kind of object, with its count."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Annotated[int, BeforeValidator(_count)]] = Field(init=False)
+    says: Annotated[str, AfterValidator(_spoken)] | None = None
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return self.__pydantic_extra__
+
+
 class SceneSettings(Section):
-    expect: dict[str, Annotated[int, Field(ge=0)]] = {}
+    expect: Expected = Expected()
 
 
 class Claim(Section):
@@ -210,13 +234,15 @@ class FrontMatter(Section):
     controls: Controls = Controls()
     environments: dict[str, Annotated[Declared, _from_text("label")]] = {}
     golden: Annotated[Gates, _identical] | None = None
+    perception: bool = False
     capture: dict[str, Annotated[Text, AfterValidator(_compiles)]] = {}
     clips: dict[str, Text] = {}
     references: Annotated[References, _from_text("control")] | None = None
     packs: list[Annotated[NeededPack, _from_text("url")]] = []
 
-    def expected_in(self, scene: str) -> dict[str, int]:
-        return next((each.expect for name, each in self.scenes.items() if fold(name) == fold(scene)), {})
+    def expected_in(self, scene: str) -> dict[str, int | str]:
+        found = (each.expect for name, each in self.scenes.items() if fold(name) == fold(scene))
+        return next(found, Expected()).model_dump(exclude_none=True)
 
 
 class _TextLoader(yaml.SafeLoader):

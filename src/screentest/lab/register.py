@@ -57,7 +57,7 @@ def _set_state(row: Row, run: list[Stage], tip: str | None, summary: Summary | N
             row.links |= {"build": stage.build_url} if stage.build_url else {}
             return
     if summary and (not run or len(run) > 2 or not tip):
-        row.state = summary.verdict or "rendered"
+        row.state, row.reason = summary.verdict or "rendered", summary.harm
     elif len(run) > 1:
         row.state = "rendered"
     elif not tip:

@@ -10,9 +10,10 @@ from screentest.errors import BadInput
 from screentest.store.records import MeterResults, Versioned
 from screentest.store.store import Store, read_record, write_record
 
+FIRST_POPS = "popping.1()"
 # The first release kept one record for a clip and one for a pair. Each holds the fields of all these results.
 _FIRST_RELEASE = {
-    1: ("shape.1()", "popping.1()", "sound.1()", "look.1()", "faults.1(shape.1(),popping.1(),sound.1())"),
+    1: ("shape.1()", FIRST_POPS, "sound.1()", "look.1()", "faults.1(shape.1(),popping.1(),sound.1())"),
     2: ("distance.1(shape.1())",),
 }
 

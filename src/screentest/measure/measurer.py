@@ -1,15 +1,18 @@
 """Runs the meters whose results the store lacks, and keeps what they find."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from screentest.measure.cache import CachedResults
+from screentest.errors import BadInput
+from screentest.measure.cache import FIRST_POPS, CachedResults
 from screentest.measure.decoding import Feed, decode
-from screentest.measure.meter import ClipMeter, FrameMeter, MeasuredPair, MeasuredRender, PairMeter
+from screentest.measure.meter import ClipMeter, FrameMeter, MeasuredPair, MeasuredRender, ModelMeter, PairMeter
+from screentest.measure.meters.popping import FirstPopsAndCuts, PopMeter
+from screentest.measure.models import NoModel, first_line
 from screentest.measure.registry import Registry
 from screentest.media.decode import Clip
 from screentest.store.files import id_of, sha256_of
@@ -51,6 +54,17 @@ def _keep(measured: _Measured, meters: Sequence[FrameMeter[Any]]) -> None:
     _entry(measured).add(stored)
 
 
+def keep_first_pops(renders: Iterable[MeasuredRender]) -> bool:
+    """Takes the first release's pops if every clip has them, since two detectors' counts cannot be compared."""
+    try:
+        found = {render: FirstPopsAndCuts.model_validate(_entry(render).read()[FIRST_POPS]) for render in renders}
+    except (KeyError, ValidationError):
+        return False
+    for render, pops in found.items():
+        render.results[PopMeter.name] = pops
+    return bool(found)
+
+
 def _clip_meters(registry: Registry, render: MeasuredRender) -> list[ClipMeter[Any]]:
     return _lacking(render, [meter for meter in registry.meters if isinstance(meter, ClipMeter)])
 
@@ -73,3 +87,25 @@ def measure_pair(registry: Registry, pair: MeasuredPair) -> None:
     for meter in pair_meters:
         pair.results[meter.name] = meter.finish(pair)
     _keep(pair, pair_meters)
+
+
+def _perceived(meter: ModelMeter[Any], render: MeasuredRender, read: Sequence[str]) -> Any:
+    entry, adapter = _entry(render), _adapter(meter.result)
+    key = f"{meter.key()}@{render.bench.models.key(meter.model, *read)}"
+    with suppress(KeyError, ValidationError):
+        return adapter.validate_python(entry.read()[key])
+    result = adapter.validate_python(meter.perceive(render))
+    entry.add({key: adapter.dump_python(result, mode="json")})
+    return result
+
+
+def perceive_clip(registry: Registry, render: MeasuredRender) -> None:
+    """Runs the meters that need a model. A failure is noted with the render and never cached."""
+    for meter in registry.meters:
+        if isinstance(meter, ModelMeter) and (read := meter.reads(render)) is not None:
+            try:
+                render.results[meter.name] = _perceived(meter, render, read)
+            except (NoModel, BadInput) as error:
+                render.failures[meter.name] = str(error)
+            except (RuntimeError, ValueError, TypeError, AttributeError) as error:  # a full GPU, or an unfit model
+                render.failures[meter.name] = f"the {meter.model.words} failed: {first_line(error)}."

@@ -1,12 +1,18 @@
 """What a meter is, and what it is given."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from screentest.errors import BadInput
+from screentest.experiment.prompt import prompt_of
+from screentest.experiment.workflow_file import read_workflow
 from screentest.measure.harm import Sign
 from screentest.measure.metric import Metric, Value
+from screentest.measure.models import Model, Models
 from screentest.measure.picture import Picture
 from screentest.media.decode import Clip
 from screentest.settings import Settings
@@ -34,10 +40,18 @@ class Subject:
     content_id: str = ""
     record: Render | None = None
     captured: Mapping[str, str] = field(default_factory=dict)
-    expect: Mapping[str, int] = field(default_factory=dict)
+    expect: Mapping[str, int | str] = field(default_factory=dict)
     prompt: str | None = None
     inputs: Mapping[Path, str] = field(default_factory=dict)
     """Each of the experiment's files that it loads is here with its checksum."""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {label: count for label, count in self.expect.items() if isinstance(count, int)}
+
+    @property
+    def says(self) -> str | None:
+        return next((words for words in self.expect.values() if isinstance(words, str)), None)
 
 
 @dataclass(frozen=True)
@@ -47,6 +61,10 @@ class Bench:
     store: Store | None = None
     settings: Settings = field(default_factory=Settings)
     votes: Votes = field(default_factory=Votes)
+
+    @cached_property
+    def models(self) -> Models:
+        return Models(self.settings)
 
 
 class Unmeasured(LookupError):
@@ -70,12 +88,23 @@ class MeasuredRender(_WithResults):
 
     subject: Subject
     bench: Bench
+    failures: dict[str, str] = field(default_factory=dict)
+    """For each meter whose model did not run, this says why."""
 
     @property
     def clip(self) -> Clip:
         if not self.subject.clip:
             raise Unmeasured
         return self.subject.clip
+
+    @cached_property
+    def prompt(self) -> str | None:
+        """A bare clip has that of the graph that is embedded in it, if any."""
+        if self.subject.prompt or self.subject.record:
+            return self.subject.prompt
+        with suppress(BadInput):
+            return prompt_of(read_workflow(self.clip.path))
+        return None
 
 
 @dataclass(eq=False)
@@ -90,6 +119,8 @@ class Meter(Generic[R]):
 
     name: str
     metrics: Sequence[Metric] = ()
+    needs_switch = False
+    """Such a meter runs only with perception switched on."""
 
     def warnings(self) -> Iterable[str]:
         """Tells before any render what will keep it from measuring."""
@@ -110,20 +141,41 @@ class Meter(Generic[R]):
         return ()
 
 
-class FrameMeter(Meter[R]):
-    """Is fed the frames of the one decode. Each clip or pair gets an instance of its own."""
-
+class CachedMeter(Meter[R]):
     version: int
     """Raise it whenever a result could come out differently."""
     needs: "Sequence[type[ClipMeter[Any]]]" = ()
-    """These are the meters whose results `finish` reads."""
+    """These are the meters whose results it reads."""
     result: Any = Numbers
-    """This is the type that `finish` returns."""
+    """This is the type of its result."""
 
     @classmethod
     def key(cls) -> str:
         """A result is cached under this, so it is measured again only when something that it reads has changed."""
         return f"{cls.name}.{cls.version}({','.join(needed.key() for needed in cls.needs)})"
+
+
+class ModelMeter(CachedMeter[R]):
+    """Shows a clip to a pretrained model, after the frame meters have run.
+
+    One that has a frame meter's name can read that meter's result, and replaces it for every reader. If its model
+    fails, the metrics under that name are absent.
+    """
+
+    needs_switch = True
+    model: Model[Any]
+
+    def reads(self, render: MeasuredRender) -> Sequence[str] | None:
+        """Lists what the result depends on beside the clip, the model and `needs`. With None the clip is left out."""
+        return ()
+
+    def perceive(self, render: MeasuredRender) -> R:
+        """The network is `render.bench.models[self.model]`. It is loaded when it is first asked for."""
+        raise NotImplementedError
+
+
+class FrameMeter(CachedMeter[R]):
+    """Is fed the frames of the one decode. Each clip or pair gets an instance of its own."""
 
 
 class ClipMeter(FrameMeter[R]):

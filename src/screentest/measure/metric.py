@@ -19,7 +19,7 @@ class Metric:
     of_twins: float | None = None
     """Only a pair's metric has this. It is the value for two equal clips, from which a difference counts."""
     is_share: bool = False
-    kind: Literal["clip", "distance", "time", "memory", "votes", "expected", "own"] = "clip"
+    kind: Literal["clip", "distance", "harm", "time", "memory", "votes", "expected", "said", "own"] = "clip"
     includes_loading: bool = False
     """Such a time is compared only between two warm renders, or two cold ones."""
 

@@ -15,6 +15,8 @@ Pixels = NDArray[np.uint8]
 SAMPLE_RATE = 48_000
 _BT709 = 1
 _X264 = {"crf": "18", "preset": "veryfast", "g": "24"}  # frequent key frames make stepping back quick
+_AAC = {"aac_coder": "fast"}  # it takes half the time of the default
+_REPEATABLE = {"mbtree": "0"}  # with it, x264 reads unset memory on some processors, and equal clips come out unequal
 
 
 def write_mp4(
@@ -23,11 +25,12 @@ def write_mp4(
     rate: Fraction,
     soundtracks: Sequence[Iterable[av.AudioFrame]] = (),
     tags: Mapping[str, str] | None = None,
+    repeatable: bool = False,
 ) -> None:
     """Encode RGB pictures. An odd size gains a row or column, and an empty soundtrack is left out."""
     with av.open(str(path.absolute()), "w", "mp4", {"movflags": "+faststart+use_metadata_tags"}) as container:
         container.metadata.update(tags or {})
-        video = container.add_stream("libx264", rate=rate, options=_X264)
+        video = container.add_stream("libx264", rate=rate, options={**_X264, **_REPEATABLE} if repeatable else _X264)
         tracks = [track for sound in soundtracks if (track := _add_track(container, sound))]
         converter = VideoReformatter()
         for index, picture in enumerate(pictures):
@@ -57,5 +60,7 @@ def _add_track(
     first = next(rest, None)
     if first is None:
         return None
-    stream = container.add_stream("aac", rate=first.sample_rate, layout=first.layout.name, bit_rate=160_000)
+    stream = container.add_stream(
+        "aac", rate=first.sample_rate, layout=first.layout.name, bit_rate=160_000, options=_AAC
+    )
     return stream, chain([first], rest)

@@ -125,6 +125,14 @@ def _blur(_: Context, image: list[Pixels], blur_radius: int, sigma: float) -> tu
     return ([cv2.GaussianBlur(picture, (2 * blur_radius + 1,) * 2, sigma * blur_radius) for picture in image],)
 
 
+@node("RehearsalTurbo", ["IMAGE"], image=_IMAGE, steps=_int(1, 20))
+def _turbo(_: Context, image: list[Pixels], steps: int) -> tuple[list[Any]]:
+    """The fewer the steps, the more the colours burn."""
+    burn = (20 - steps) / 18
+    greys = (cv2.cvtColor(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB) for picture in image)
+    return ([cv2.addWeighted(picture, 1 + burn, grey, -burn, 0) for picture, grey in zip(image, greys, strict=True)],)
+
+
 @node("EmptyAudio", ["AUDIO"], duration=_float(0, 600), sample_rate=_int(8000, 96000), channels=_int(1, 2))
 def _empty_audio(_: Context, duration: float, sample_rate: int, channels: int) -> tuple[Sound]:
     return ((np.zeros((channels, round(duration * sample_rate)), np.float32), sample_rate),)
@@ -170,7 +178,7 @@ def _save_video(context: Context, video: Video, filename_prefix: str, **_: str) 
         track = [av.AudioFrame.from_ndarray(sound[0], "fltp", "stereo" if len(sound[0]) == 2 else "mono")]
         track[0].sample_rate = sound[1]
     tags = {name: json.dumps(value) for name, value in context.embedded.items()}
-    write_mp4(path, map(_watermarked, pictures), Fraction(fps).limit_denominator(1001), [track], tags)
+    write_mp4(path, map(_watermarked, pictures), Fraction(fps).limit_denominator(1001), [track], tags, repeatable=True)
     file = {"filename": path.name, "subfolder": subfolder.as_posix().removeprefix("."), "type": "output"}
     context.ui.update(images=[file], animated=[True])
     return (video,)

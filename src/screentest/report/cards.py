@@ -39,7 +39,7 @@ class Card:
         found = [
             (arm, render, pop, [path for _, path in crops])
             for arm, (render, clip) in enumerate(zip(self.renders, self.clips, strict=True))
-            for pop, crops in zip(clip.popping.events, crops_of(self.outcome.folder, render), strict=True)
+            for pop, crops in zip(clip.popping.offered, crops_of(self.outcome.folder, render), strict=True)
         ]
         return sorted(found, key=lambda each: -each[2].score)
 

@@ -21,6 +21,7 @@ def result_lines(analysis: Analysis) -> list[str]:
     done = sum(render.state == "done" for render in analysis.renders)
     gates = f"{len(analysis.failed_gates)} failed" if analysis.failed_gates else "passed"
     lines = [f"{done} of {len(analysis.renders)} renders done. Gates: {gates}."]
+    lines[:0] = map(verdicts.harm_sentence, analysis.harms)
     if analysis.rehearsal:
         lines.append("Rehearsal: no model ran.")
     lines += [

@@ -30,7 +30,7 @@ def _line(line: Line, captures: Sequence[str]) -> Row:
             row |= zip((f"{name}.baseline", f"{name}.variant"), line.arms(name) or (None, None), strict=True)
     row |= zip(("votes.better", "votes.same", "votes.worse"), line.votes or (None,) * 3, strict=True)
     floors = {".repeat_floor": line.repeats, ".seed_floor": line.spreads}
-    row |= {name + floor: median_of(pairs, name) for name in DISTANCES for floor, pairs in floors.items()}
+    row |= {name + floor: median_of(pairs, name) for name in (*DISTANCES, "harm") for floor, pairs in floors.items()}
     return row | {CAPTURED + name: line.captured(name) for name in captures}
 
 

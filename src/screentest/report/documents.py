@@ -9,6 +9,7 @@ from typing import Any, Literal
 from screentest.analysis.claims import Judged
 from screentest.analysis.depth import Depth
 from screentest.analysis.gates import Breach
+from screentest.analysis.harm import ArmHarm
 from screentest.analysis.marks import MarkKind
 from screentest.analysis.records import PairResult, RenderResult, State
 from screentest.experiment.front_matter import Bounds
@@ -119,6 +120,18 @@ class BreachDocument:
 
 
 @dataclass(frozen=True)
+class HarmDocument:
+    arm: str
+    setting: Mapping[str, str]
+    scenes: list[str]
+    kinds: list[str]
+    consistent: list[str]
+    n: int
+    flagged: int
+    text: str
+
+
+@dataclass(frozen=True)
 class AssetDocument:
     name: str
     id: str | None
@@ -143,6 +156,7 @@ class Results:
     renders: list[RenderDocument] = field(repr=False)
     pairs: list[PairDocument] = field(repr=False)
     controls: ControlsDocument = field(repr=False)
+    harm: list[HarmDocument]
     claims: list[ClaimDocument]
     depths: list[Depth] = field(repr=False)
     table: list[Row] = field(repr=False)
@@ -256,6 +270,12 @@ def breach_document(breach: Breach) -> BreachDocument:
     )
 
 
+def harm_document(harm: ArmHarm) -> HarmDocument:
+    variant, text = harm.worst.variant, f"{verdicts.harm_sentence(harm)} {verdicts.harm_details(harm)}"
+    found = list(harm.scenes), list(harm.kinds), list(harm.consistent)
+    return HarmDocument(variant.plain_arm, variant.setting, *found, len(harm.pairs), harm.flagged, text)
+
+
 def _archive(outcome: Outcome) -> ArchiveDocument | None:
     if not (done := outcome.archived):
         return None
@@ -274,6 +294,7 @@ def results_document(outcome: Outcome) -> Results:
         renders=[_render(outcome, render) for render in analysis.renders],
         pairs=pairs,
         controls=ControlsDocument(*controls),
+        harm=list(map(harm_document, analysis.harms)),
         claims=list(map(claim_document, analysis.claims)),
         depths=list(analysis.depths),
         table=table_rows(analysis),

@@ -29,12 +29,23 @@ def pair_count(line: Line) -> str:
     return f"{len(line.pairs)} of {len(line.renders)}" + (f", {identical} identical" if identical else "")
 
 
+def _harm(line: Line) -> str:
+    if (score := median_of(line.pairs, "harm")) is None:
+        return ABSENT
+    return f"{score:.2f}" + ("" if (spread := seed_spread(line)) is None else f" (seeds: {spread:.2f})")
+
+
+def seed_spread(line: Line) -> float | None:
+    return median_of(line.spreads, "harm")
+
+
 def _cells(line: Line, captures: Iterable[str]) -> dict[str, str]:
     saturated = any(r.vram and r.vram.saturated for pair in line.pairs for r in (pair.baseline, pair.variant))
     return {
         "Scene": line.first.scene,
         "Arm": line.first.arm,
         "Pairs": pair_count(line),
+        "Harm": _harm(line),
         **{f"{words} speed-up": str(line.speed_up(name) or ABSENT) for name, words in SPEED_UPS.items()},
         "Peak VRAM": arrow(line.arms("vram.peak_gib"), "{:.2f} GiB") + (" (saturated)" if saturated else ""),
         "Audio RMS ratio": shown(median_of(line.pairs, "audio_rms_ratio"), "{:.3f}"),
@@ -49,6 +60,8 @@ def _cells(line: Line, captures: Iterable[str]) -> dict[str, str]:
 def table(analysis: Analysis) -> Table:
     rows = [_cells(line, analysis.captures) for line in analysis.lines]
     notes = ["Arrows go from baseline to variant. Pops and adherence are means over seeds; the rest are medians."]
+    if any(line.spreads for line in analysis.lines):
+        notes.append("A harm of 1 is harmed. Beside it is the score of one baseline seed against another.")
     if any(render.record for render in analysis.renders):
         notes.append(
             "From five pairs on, a speed-up has its 90% interval. It leaves out pairs that shared the host, or of "

@@ -23,12 +23,12 @@ def with_labels(experiment: str, *renders: RenderResult) -> list[tuple[Clip, Lab
 
 
 def crops_of(folder: Path, render: RenderResult) -> list[list[tuple[Crop, Path]]]:
-    """Each pop has one from before it and one from after."""
+    """Each pop that is offered has one from before it and one from after."""
 
     def crop(frame: int, box: tuple[int, int, int, int]) -> tuple[Crop, Path]:
         return Crop(frame, box), folder.joinpath("pops", f"{render.stem[-8:]}_{frame}_{'_'.join(map(str, box))}.jpg")
 
-    pops = render.measurement.popping.events if render.measurement else []
+    pops = render.measurement.popping.offered if render.measurement else []
     return [[crop(pop.before_frame, pop.box), crop(pop.after_frame, pop.box)] for pop in pops]
 
 

@@ -15,6 +15,7 @@ from screentest.store.files import safe_name
 
 WIDTH, RIGHT, TOP = 540, 522, 28
 _LINE, _MAX_LABEL, _MAX_LEGEND = 13, 36, 80
+_NOTABLE_HARM = 0.5
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def _strips(name: str, rows: dict[str, list[tuple[float, str, str]]]) -> Plot:
 
 def _every_measurement(analysis: Analysis) -> Iterator[Plot]:
     """The named metrics come first, and are drawn even if they never varied."""
-    named = dict.fromkeys([*analysis.named_metrics, analysis.metrics["popping.count"]])
+    named = dict.fromkeys([*analysis.named_metrics, analysis.metrics["harm"], analysis.metrics["popping.count"]])
     done = [(render, values) for render, values in analysis.values_by_render().items() if render.state == "done"]
     for metric in dict.fromkeys([*named, *analysis.metrics.values()]):
         rows: dict[str, list[tuple[float, str, str]]] = defaultdict(list)
@@ -81,7 +82,8 @@ def _every_measurement(analysis: Analysis) -> Iterator[Plot]:
                 role = "unfit" if is_unfit else "baseline" if is_baseline else "variant"
                 rows[f"{render.scene} {render.arm}"].append((number, role, f"{render.name}: {number:.4g}"))
         numbers = {number for row in rows.values() for number, *_ in row}
-        if len(numbers) > 1 or (numbers and metric in named):
+        is_faint = metric.kind == "harm" and max(numbers, default=0) < _NOTABLE_HARM
+        if (len(numbers) > 1 and not is_faint) or (numbers and metric in named):
             yield _strips(metric.name, rows)
 
 
@@ -109,5 +111,5 @@ def plots_of(analysis: Analysis) -> list[Plot]:
         return []
     swept = [line for line in analysis.lines if line.first.setting]
     claimed = (claim.metric for claim in analysis.settings.claims if not analysis.metrics[claim.metric].is_cost)
-    harms = (analysis.metrics[name] for name in dict.fromkeys([*claimed, "popping.count", "mean_abs_diff"]))
+    harms = (analysis.metrics[name] for name in dict.fromkeys(["harm", *claimed, "popping.count", "mean_abs_diff"]))
     return [*(plot for metric in harms for plot in _speed_against(metric, swept)), *_every_measurement(analysis)]

@@ -8,6 +8,7 @@ from screentest.analysis.lines import Line
 from screentest.analysis.marks import AMENDMENTS
 from screentest.report import morning
 from screentest.report.prose import hypothesis_of
+from screentest.report.verdicts import harm_sentence
 from screentest.store.records import Archive, Summary
 
 _MAX_LINES = 4
@@ -23,7 +24,14 @@ def _headline(line: Line) -> str:
     return f"{line.first.scene}, {line.first.arm}: " + ", ".join(f"{k} {text}" for k, text in figures.items() if text)
 
 
+def _harms(analysis: Analysis) -> list[str]:
+    """A variant that is a little shorter has only a mark to tell of it."""
+    marks = (mark.text for judged in analysis.claims for mark in judged.marks if mark.kind == "harmed")
+    return [*map(harm_sentence, analysis.harms)] or list(dict.fromkeys(marks))
+
+
 def _figures(analysis: Analysis) -> Iterator[str]:
+    yield from _harms(analysis)[:_MAX_LINES]
     if analysis.rehearsal:
         yield "rehearsal: no model ran"
     if analysis.breaches:
@@ -47,6 +55,7 @@ def summary_of(analysis: Analysis, archive: Archive) -> Summary:
         hypothesis=hypothesis_of(analysis.title if analysis.title != analysis.name else None, analysis.prose),
         as_of=max(filter(None, times), default=None),
         verdict=analysis.verdict,
+        harm=next(iter(_harms(analysis)), None),
         figures=list(_figures(analysis)),
         gpu_s=round(sum(record.timing.total_s or 0 for record in records), 3),
         album_url=archive.album_url,

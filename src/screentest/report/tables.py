@@ -8,6 +8,7 @@ from statistics import median
 from screentest.analysis.analysis import Analysis
 from screentest.analysis.differences import fit_to_compare
 from screentest.analysis.records import RenderResult
+from screentest.measure.harm import Harm
 from screentest.measure.measurement import ClipMeasurement, PairMeasurement
 from screentest.measure.meters.faults import Fault
 from screentest.store.records import NodeFigures, Pack, Vram
@@ -210,6 +211,12 @@ def shifts(found: PairMeasurement) -> Table:
     ).without_empty_columns()
 
 
+def harm_text(harm: Harm) -> str:
+    return f"Harm: {harm.score:.2f}, " + (
+        "which is harmed." if harm.score >= 1 else "under the 1 that counts as harmed."
+    )
+
+
 def fault_text(fault: Fault, clip: ClipMeasurement) -> str:
     name = fault.kind.replace("_", " ")
     return name if fault.frames == clip.frames else f"{name} from frame {fault.frame} ({fault.frames} frames)"
@@ -218,7 +225,11 @@ def fault_text(fault: Fault, clip: ClipMeasurement) -> str:
 def where_to_look(analysis: Analysis) -> Table:
     """A clip without sound is news only beside one that has it."""
     any_sound = any(render.measurement and render.measurement.audio for render in analysis.renders)
-    findings = {pair.variant: pair.measurement.findings for pair in analysis.pairs if pair.measurement}
+    findings = {
+        pair.variant: [each.text for each in pair.measurement.harm.findings]
+        for pair in analysis.pairs
+        if pair.measurement
+    }
     rows = []
     for render in analysis.renders:
         if clip := render.measurement:
@@ -228,7 +239,7 @@ def where_to_look(analysis: Analysis) -> Table:
             pops = f"{clip.popping.count}, at frame{'s' if len(frames) > 1 else ''} {listed}" if frames else ""
             if any(cells := [pops, "; ".join(faults), " ".join(findings.get(render, []))]):
                 rows.append([render.name, *cells])
-    return Table(["Render", "Suspected pops", "Faults", "Against the baseline"], rows).without_empty_columns()
+    return Table(["Render", "Suspected pops", "Faults", "Harm"], rows).without_empty_columns()
 
 
 def evidence(analysis: Analysis) -> Table:

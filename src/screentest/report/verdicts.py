@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 
 from screentest.analysis.claims import Judged
+from screentest.analysis.harm import ArmHarm
+from screentest.measure.meters.popping import REAL_RECALL
 from screentest.measure.metric import Metric
 from screentest.verdict.statistics import MAX_SEEDS
 
@@ -80,6 +82,9 @@ def details(judged: Judged) -> Iterator[str]:
         yield "These are the times of cold renders."
     if metric.kind == "distance":
         yield "This is closeness to the baseline, not quality."
+    if metric.name.startswith("popping.") and judged.comparison.claim.margin:
+        methods = [pair.variant.values[metric.name].method for _, pair in judged.pairs] or [None]
+        yield f"The detector finds about {REAL_RECALL[methods[0]]:.0%} of real pops, so most go unseen."
     if metric.is_capped:
         yield f"Equal clips count as {metric.of_twins:g} dB."
     if found.verdict == "undecided":
@@ -88,3 +93,16 @@ def details(judged: Judged) -> Iterator[str]:
 
 def in_full(judged: Judged) -> list[str]:
     return [sentence(judged), " ".join(details(judged)), *(mark.text for mark in judged.marks)]
+
+
+def harm_sentence(harm: ArmHarm) -> str:
+    where = harm.scenes[0] if len(harm.scenes) == 1 else f"{len(harm.scenes)} scenes"
+    return f"{'Consistent harm' if harm.consistent else 'Harm'} with {harm.arm}, in {where}: {harm.words}."
+
+
+def harm_details(harm: ArmHarm) -> str:
+    pairs = "its one pair" if len(harm.pairs) == 1 else f"{harm.flagged} of its {len(harm.pairs)} pairs"
+    extent = (
+        f"It flags {pairs}." if harm.flagged else f"It is too small to flag any one of its {len(harm.pairs)} pairs."
+    )
+    return f"{extent} At its worst, in {harm.worst.variant.name}: {harm.example.text}"

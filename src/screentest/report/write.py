@@ -16,7 +16,7 @@ from screentest.measure.meters.sound import SoundMeter
 from screentest.report import charts, grids, morning, plots, tables, verdicts
 from screentest.report.cards import Card, cards_of
 from screentest.report.data import csv_text, measurement_rows, table_rows
-from screentest.report.documents import as_json, breach_document, claim_document
+from screentest.report.documents import as_json, breach_document, claim_document, harm_document
 from screentest.report.outcome import Outcome
 from screentest.report.prose import as_markdown_text, prose_as_html, prose_as_markdown, without_title
 from screentest.report.summary import summary_of
@@ -54,6 +54,7 @@ def _write_data(outcome: Outcome) -> None:
     write_text(folder / "measurements.csv", csv_text(measurements))
     document = {
         "format": 1,
+        "harm": as_json(list(map(harm_document, analysis.harms))),
         "claims": as_json(list(map(claim_document, analysis.claims))),
         "breaches": as_json(list(map(breach_document, analysis.breaches))),
         "table": table,

@@ -98,7 +98,7 @@ def _questions(showings: list[Showing]) -> list[Question]:
         questions.append(_preference(showing))
         for side in (showing.left, showing.right):
             if (pairs := pairs_with[side.content_id])[-1] == showing.on:
-                pops = sorted(side.measured.popping.events, key=lambda pop: pop.frame)
+                pops = sorted(side.measured.popping.offered, key=lambda pop: pop.frame)
                 questions += [_suspicion(showing, side, pop, pairs) for pop in pops]
     return list({question.on: question for question in questions}.values())
 

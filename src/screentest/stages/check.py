@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from screentest.analysis.design import design_problems, design_warnings
+from screentest.analysis.design import design_problems, design_warnings, unswitched_problems
 from screentest.archive.server import Server, server_in
 from screentest.errors import BadInput, Problems, ServiceFailed
 from screentest.experiment.experiment import Experiment, read_experiment
@@ -15,6 +15,7 @@ from screentest.experiment.graph import Graph
 from screentest.experiment.inputs import file_inputs
 from screentest.experiment.node_schema import schema_problems
 from screentest.experiment.plan import plan_groups
+from screentest.measure.extra import switch_problems
 from screentest.measure.meters.capture import CaptureMeter
 from screentest.measure.registry import Registry, built_in, lab_registry
 from screentest.render.address import address_in
@@ -107,12 +108,16 @@ def _captures(experiment: Experiment) -> CaptureMeter:
 def examine(target: Target, settings: Settings, registry: Registry | None = None) -> Preflight:
     """Reads the files and the settings. What is wrong is left in the experiment's problems, for `keyed` to raise."""
     experiment = _read(target, settings)
+    settings = settings.with_flags(perception=experiment.settings.perception)
     preflight, problems = Preflight(experiment, settings, Store(Path(".screentest")), built_in()), experiment.problems
     with problems.gather():
         preflight.store = settings.open_store()
         problems += _disk_problems(preflight.store, 0)
-        preflight.registry = (registry or lab_registry(settings.file, FILE, Path())).plus(_captures(experiment))
-        problems += design_problems(experiment, preflight.registry.metrics)
+        registry = (registry or lab_registry(settings.file, FILE, Path())).plus(_captures(experiment))
+        preflight.registry = registry.with_perception(settings.perception)
+        known = registry.with_perception().metrics
+        problems += design_problems(experiment, known)
+        problems += unswitched_problems(experiment, known, preflight.registry.metrics)
     if not problems:
         experiment.warnings += design_warnings(experiment, preflight.registry.metrics)
         experiment.warnings += (warning for meter in preflight.registry.meters for warning in meter.warnings())
@@ -127,6 +132,7 @@ def keyed(examined: Preflight, host: Host | None = None, outages: Sequence[str] 
     preflight = replace(examined, experiment=experiment, host=host, sha256=dict(examined.sha256))
     try:
         if host:
+            problems += switch_problems(experiment.settings.perception)  # a pipeline's render comes this way too
             problems += _host_problems(preflight, host)
         else:
             preflight.sha256 = preflight.store.host_inputs(experiment.name) | preflight.sha256
@@ -162,6 +168,7 @@ def check(
     """With None for `archive`, the settings decide."""
     preflight, host, outages = examine(target, settings), None, []
     experiment = preflight.experiment
+    experiment.problems += switch_problems(experiment.settings.perception)
     if experiment.settings.clips or experiment.takes:
         return keyed(preflight)
     with experiment.problems.gather():

@@ -1,5 +1,6 @@
 """Measures and compares finished clips, with no host."""
 
+import logging
 from pathlib import Path
 
 from screentest.analysis.analysis import describe
@@ -7,6 +8,7 @@ from screentest.analysis.records import PairResult, Records, RenderResult
 from screentest.errors import BadInput, Problems
 from screentest.experiment.experiment import Experiment
 from screentest.experiment.front_matter import FrontMatter, read_experiment_md
+from screentest.measure.extra import switch_problems
 from screentest.measure.measurement import ClipMeasurement
 from screentest.measure.measurer import content_id
 from screentest.measure.meter import Bench
@@ -22,10 +24,12 @@ from screentest.stages.measure import Measuring
 from screentest.stages.report import report_stored
 from screentest.store.files import safe_name
 
+log = logging.getLogger(__name__)
+
 
 def _measured(settings: Settings, **paths: Path) -> Records:
     """`paths` are by arm. A look at a clip uses a store that is there, but does not start one unasked."""
-    problems, renders = Problems(), []
+    problems, renders = Problems(switch_problems(settings.perception)), []
     for arm, path in paths.items():
         with problems.gather():
             if kind_of(path) == "audio":
@@ -35,13 +39,15 @@ def _measured(settings: Settings, **paths: Path) -> Records:
             renders.append(RenderResult(scene=path.name, arm=arm, plain_arm=arm, stem=stem, clip=clip, content_id=id))
     problems.raise_if_any()
     store = settings.open_store()
-    bench = Bench(store if settings.flags.get("store") or store.root.is_dir() else None)
-    measuring = Measuring(
-        Records(renders=renders, pairs=[PairResult(renders[0], each) for each in renders[1:]]), built_in(), bench
-    )
+    bench = Bench(store if settings.flags.get("store") or store.root.is_dir() else None, settings)
+    records = Records(renders=renders, pairs=[PairResult(renders[0], each) for each in renders[1:]])
+    measuring = Measuring(records, built_in().with_perception(settings.perception), bench)
     measuring.run_frame_meters()
+    measuring.run_model_meters()
     records = measuring.records()
     Problems(records.problems).raise_if_any()
+    for note in records.notes:
+        log.warning("warning: %s", note)
     return records
 
 
@@ -51,14 +57,15 @@ def analyze_clip(path: Path, settings: Settings) -> ClipMeasurement:
     return measurement
 
 
-def _write_comparison(folder: Path, records: Records) -> Path | None:
+def _write_comparison(folder: Path, records: Records, perception: bool) -> Path | None:
     if folder.exists() and not folder.is_dir():
         raise BadInput(f"{folder}: this is not a folder. Pass another --out.")
     for path in (folder / name for name in REPORT_FILES):
         if path.exists() and SIGNATURE.encode() not in path.read_bytes():
             raise BadInput(f"{path}: screentest did not write this, and will not replace it. Pass another --out.")
     title = " and ".join(render.scene for render in records.renders)
-    analysis = describe(Experiment("", Path(), FrontMatter(title=title)), records, built_in().metrics)
+    experiment = Experiment("", Path(), FrontMatter(title=title, perception=perception))
+    analysis = describe(experiment, records, built_in().with_perception(perception).metrics)
     with labelling("", folder.resolve(), records) as labelled:
         return write_report(labelled(with_crops(Outcome(analysis, folder.resolve())))).report
 
@@ -69,7 +76,7 @@ def compare_clips(baseline: Path, variant: Path, out: Path | None, settings: Set
     assert pair.baseline.measurement
     assert pair.variant.measurement
     assert pair.measurement
-    report = _write_comparison(out, records) if out else None
+    report = _write_comparison(out, records, settings.perception) if out else None
     return ClipComparison(pair.baseline.measurement, pair.variant.measurement, pair.measurement, report)
 
 
@@ -80,5 +87,8 @@ def compare_folders(baseline: Path, variant: Path, page: Path | None, settings: 
     experiment = Experiment(" and ".join(names), Path(), page=page)
     if page:
         experiment.settings, experiment.prose = read_experiment_md(page / "EXPERIMENT.md" if page.is_dir() else page)
+    if settings.perception:
+        experiment.settings = experiment.settings.model_copy(update={"perception": True})
+    experiment.problems += switch_problems(experiment.settings.perception)
     experiment.use_clips({"baseline": baseline, arm: variant})
     return report_stored(check_offline(experiment, settings))

@@ -32,6 +32,7 @@ def _analysed(preflight: Preflight, records: Records) -> Analysis:
     measuring = Measuring(
         records, preflight.registry, Bench(store, preflight.settings, read_votes(store, experiment.name))
     )
+    measuring.keep_first_pops()
     measuring.run_frame_meters()
     measuring.run_other_meters()
     if experiment.settings.references:

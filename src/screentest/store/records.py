@@ -293,6 +293,7 @@ class Summary(Versioned):
     as_of: datetime | None
     """The time of the newest thing that the report knew of."""
     verdict: Literal["confirmed", "refuted", "mixed", "undecided"] | None = None
+    harm: str | None = None
     figures: list[str] = []
     gpu_s: float = 0
     album_url: str | None = None

@@ -12,6 +12,10 @@ class Shape(Record):
     height: int
     fps: float
 
+    @property
+    def seconds(self) -> float:
+        return self.frames / self.fps
+
 
 class ShapeMeter(ClipMeter[Shape]):
     name, version, result = "shape", 1, Shape

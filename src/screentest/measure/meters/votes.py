@@ -17,7 +17,8 @@ class VoteMeter(Meter[None]):
         verdicts = [votes.pop_verdict(render.subject.content_id, pop.frame, pop.box) for pop in popping.events]
         is_judged = votes.newest and popping.count is not None and None not in verdicts
         why_not = popping.absent or "its suspected pops await `screentest review`"
-        return {"votes.pops": verdicts.count(True) if is_judged else Value(absent=why_not)}
+        confirmed = sum(bool(votes.pop_verdict(render.subject.content_id, p.frame, p.box)) for p in popping.offered)
+        return {"votes.pops": confirmed if is_judged else Value(absent=why_not)}
 
     def of_pair(self, pair: MeasuredPair) -> Figures:
         preference = pair.variant.bench.votes.preference(

@@ -1,4 +1,4 @@
-"""Counts the objects that a prompt asked for. Only `detector` needs the adherence extra."""
+"""Counts the objects that a prompt asked for. Only `detector` needs the perception extra."""
 
 from screentest.measure.meter import (
     Figures,
@@ -26,14 +26,14 @@ class AdherenceMeter(Meter[Adherence]):
     _counter: ObjectCounter | None = None
 
     def measure(self, render: MeasuredRender, baseline: MeasuredRender | None) -> Adherence | None:
-        if not render.subject.expect:
+        if not render.subject.counts:
             return None
         self._counter = self._counter or ObjectCounter(render.bench)
         return self._counter.of_clip(render)
 
     def of_render(self, render: MeasuredRender) -> Figures:
-        found = render[self] if render.subject.expect else None
+        found = render[self] if render.subject.counts else None
         if found is None or found.share is None:
-            why_not = found.absent if found else "its scene has no `expect`"
+            why_not = found.absent if found else "its scene has no `expect` with a count"
             return {metric.name: Value(absent=why_not) for metric in self.metrics}
         return {"adherence.share": found.share, "adherence.changes": len(found.changes)}

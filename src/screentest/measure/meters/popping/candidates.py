@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -29,11 +30,11 @@ class Candidate:
     company: float
     """The share of the rest of the frame that changed as sharply."""
 
-    @property
+    @cached_property
     def area(self) -> int:
         return int(np.count_nonzero(self.mask))
 
-    @property
+    @cached_property
     def strength(self) -> float:
         return (self.ratio - 1) * math.sqrt(self.area)
 
@@ -57,7 +58,8 @@ def find_candidates(before: Step, now: Step, after: Step, end: int, span: int) -
     hot = cv2.compare(now.residual[span], cv2.convertScaleAbs(floor, alpha=_MIN_RATIO), cv2.CMP_GT)
     if cv2.countNonZero(hot) < _SMALLEST * hot.size / 2:
         return
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(cv2.morphologyEx(hot, cv2.MORPH_CLOSE, _CLOSING))
+    closed = cv2.morphologyEx(hot, cv2.MORPH_CLOSE, _CLOSING)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(closed, ltype=cv2.CV_16U)
     areas = stats[1:, cv2.CC_STAT_AREA]
     for index in np.argsort(-areas)[:_MOST_PER_STEP]:
         if _SMALLEST < areas[index] / hot.size < _LARGEST:
@@ -78,4 +80,4 @@ def is_outdone(candidate: Candidate, others: Sequence[Candidate]) -> bool:
     def rank(each: Candidate) -> tuple[float, int, int]:
         return each.strength, -each.span, -each.end
 
-    return any(same_change(other) and rank(other) > rank(candidate) for other in others)
+    return any(rank(other) > rank(candidate) and same_change(other) for other in others)

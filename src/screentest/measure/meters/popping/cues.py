@@ -4,17 +4,16 @@ Cues about the two sides of a change come sorted, so a clip played backwards is 
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from screentest.measure.meters.popping.candidates import Box, Candidate
+from screentest.measure.meters.popping.glance import Cues, Glance, both, log
 from screentest.measure.meters.popping.tube import Tube
 from screentest.measure.picture import Array
 
-Cues = Iterator[tuple[str, float]]
 _SEARCH_REACH = 26  # pixels: the fastest object that counts as moving crosses the frame in 11 steps
 _SEARCH_SIDE = 11
 _FAST_PIXELS = 6  # a step
@@ -23,14 +22,8 @@ _GREY = np.array([0.3, 0.5, 0.2], np.float32)
 
 
 @dataclass(frozen=True)
-class Description:
-    cues: dict[str, float]
-    frame: int
-    """The first frame in which about half of the change has happened."""
-    first_frame: int
-    last_frame: int
-    appears: bool
-    contrast: float
+class Description(Glance):
+    """A close look has the cues of a glance too, and knows the frames and the kind better."""
 
     @property
     def is_gradual_and_lasting(self) -> bool:
@@ -43,21 +36,12 @@ class Description:
     @property
     def crosses_the_edge(self) -> bool:
         """At the frame's edge, and either there only for a moment, or moving fast on one side of the change."""
-        is_passing = self.cues["rigid_undone_1_high"] > 0.5 or self.cues["swerve"] > _log(_FAST_PIXELS, 0.1)
-        return self.cues["from_edge"] <= _log(1) and is_passing
+        is_passing = self.cues["rigid_undone_1_high"] > 0.5 or self.cues["swerve"] > log(_FAST_PIXELS, 0.1)
+        return self.cues["from_edge"] <= log(1) and is_passing
 
     @property
     def is_part_of_a_longer_change(self) -> bool:
         return self.cues["rigid_undone_2_low"] < -0.25
-
-
-def _log(value: float, floor: float = 1.0) -> float:
-    return math.log(floor + max(0.0, float(value)))
-
-
-def _both(name: str, a: float, b: float) -> Cues:
-    yield f"{name}_low", min(a, b)
-    yield f"{name}_high", max(a, b)
 
 
 def _rms(values: Array) -> float:
@@ -90,22 +74,22 @@ def _is_it_one_lasting_change(name: str, pictures: Array, tube: Tube) -> Cues:
     along, aside = _progress(pictures, tube)
     inner, outer = pictures[:, tube.inside], pictures[:, tube.ring]
     size = _rms(inner[last] - inner[first])
-    yield f"{name}_size", _log(size)
-    yield f"{name}_ring_change", _log(_rms(outer[last] - outer[first]))
-    yield f"{name}_ring_typical", _log(np.abs(outer[last] - outer[first]).mean())
-    yield f"{name}_no_blend", _log(aside[first + 1 : last].max(), 0.05)
+    yield f"{name}_size", log(size)
+    yield f"{name}_ring_change", log(_rms(outer[last] - outer[first]))
+    yield f"{name}_ring_typical", log(np.abs(outer[last] - outer[first]).mean())
+    yield f"{name}_no_blend", log(aside[first + 1 : last].max(), 0.05)
     yield f"{name}_largest_step", float(np.diff(along[first : last + 1]).max())
     for distance in (1, 2, 5):
         early, late = max(0, first - distance), min(end, last + distance)
-        yield from _both(f"{name}_aside_{distance}", _log(aside[early], 0.05), _log(aside[late], 0.05))
+        yield from both(f"{name}_aside_{distance}", log(aside[early], 0.05), log(aside[late], 0.05))
         drifts = (min(1.5, max(-1.5, float(drift))) for drift in (along[early], 1 - along[late]))
-        yield from _both(f"{name}_undone_{distance}", *drifts)
+        yield from both(f"{name}_undone_{distance}", *drifts)
     early, late = max(0, first - 3), min(end, last + 3)
     yield (
         f"{name}_returns",
-        _log(min(_rms(inner[late] - inner[first]), _rms(inner[early] - inner[last])) / (size + 1), 0.1),
+        log(min(_rms(inner[late] - inner[first]), _rms(inner[early] - inner[last])) / (size + 1), 0.1),
     )
-    yield f"{name}_lasts", _log(_rms(inner[late] - inner[early]) / (size + 1), 0.1)
+    yield f"{name}_lasts", log(_rms(inner[late] - inner[early]) / (size + 1), 0.1)
 
 
 def _is_it_new_structure(name: str, pictures: Array, tube: Tube) -> Cues:
@@ -117,19 +101,19 @@ def _is_it_new_structure(name: str, pictures: Array, tube: Tube) -> Cues:
     yield f"{name}_same_edges_around", _likeness(old_edges[tube.ring], new_edges[tube.ring], 0.7)
     old_fine, new_fine = (grey - cv2.blur(grey, (3, 3)) for grey in (old, new))
     yield f"{name}_same_detail", _likeness(old_fine[inside], new_fine[inside], 0.5)
-    yield from _both(f"{name}_detail", _log(_rms(old_fine[inside])), _log(_rms(new_fine[inside])))
+    yield from both(f"{name}_detail", log(_rms(old_fine[inside])), log(_rms(new_fine[inside])))
     # Edges of the plainer side that the other has lost: light adds edges at most, and hides none.
     kept = float(np.vdot(old_edges[inside], new_edges[inside]))
     shares = (kept / (float(np.vdot(edges[inside], edges[inside])) + inside.sum()) for edges in (old_edges, new_edges))
-    yield from _both(f"{name}_edges_kept", *(min(2.0, max(-1.0, share)) for share in shares))
+    yield from both(f"{name}_edges_kept", *(min(2.0, max(-1.0, share)) for share in shares))
     a, b = before[inside], after[inside]
     size = _rms(b - a) + 1
     yield f"{name}_same_pattern", _likeness(a - a.mean(axis=0), b - b.mean(axis=0), 2)
     yield f"{name}_one_direction", abs(float((new - old)[inside].mean())) / size
     ratio = (cv2.blur(new, (5, 5)) + 8) / (cv2.blur(old, (5, 5)) + 8)
     root = np.sqrt(ratio)[..., None]
-    yield f"{name}_not_light", _log(_rms(((before + 8) * root - (after + 8) / root)[inside]) / size, 0.05)
-    yield f"{name}_sharpness", _log(_rms((new_edges - old_edges)[~tube.ring]) / size, 0.02)
+    yield f"{name}_not_light", log(_rms(((before + 8) * root - (after + 8) / root)[inside]) / size, 0.05)
+    yield f"{name}_sharpness", log(_rms((new_edges - old_edges)[~tube.ring]) / size, 0.02)
     # What a small shift would account for, to first order.
     slopes, change = (old_edges + new_edges)[inside] / 2, (new - old)[inside]
     normal = slopes.T @ slopes + np.eye(2, dtype=np.float32)
@@ -142,22 +126,19 @@ def _is_it_calm_otherwise(tube: Tube) -> Cues:
     first, last = tube.first, tube.last
     inner, outer = tube.residual[:, tube.inside].mean(axis=1), tube.residual[:, tube.ring].mean(axis=1)
     during, earlier, later = np.s_[first + 1 : last + 1], np.s_[1 : first + 1], np.s_[last + 1 :]
-    yield "residual_peak", _log(inner[during].max())
-    yield "residual_sum", _log(inner[during].sum())
-    yield "residual_around", _log(outer[during].mean())
-    yield "residual_around_otherwise", _log((outer[earlier].mean() + outer[later].mean()) / 2)
-    yield from _both("residual_usual", _log(inner[earlier].mean()), _log(inner[later].mean()))
-    yield from _both("residual_least", _log(inner[earlier].min()), _log(inner[later].min()))
-    yield from _both("residual_next", _log(inner[first]), _log(inner[last + 1]))
-    yield from _both("scatter", _log(tube.scatter[earlier].mean(), 0.05), _log(tube.scatter[later].mean(), 0.05))
-    yield "scatter_during", _log(tube.scatter[during].mean(), 0.05)
+    yield "residual_peak", log(inner[during].max())
+    yield "residual_sum", log(inner[during].sum())
+    yield "residual_around", log(outer[during].mean())
+    yield "residual_around_otherwise", log((outer[earlier].mean() + outer[later].mean()) / 2)
+    yield from both("residual_usual", log(inner[earlier].mean()), log(inner[later].mean()))
+    yield from both("residual_least", log(inner[earlier].min()), log(inner[later].min()))
+    yield from both("residual_next", log(inner[first]), log(inner[last + 1]))
+    yield from both("scatter", log(tube.scatter[earlier].mean(), 0.05), log(tube.scatter[later].mean(), 0.05))
+    yield "scatter_during", log(tube.scatter[during].mean(), 0.05)
     moves = np.diff(tube.shifts, axis=0)
-    yield "speed", _log(np.abs(moves).mean(), 0.1)
-    yield "swerve", _log(np.abs(moves[first - 1] - moves[last]).sum(), 0.1)
-    unrest = [step.unrest for step in tube.steps]
-    yield "frame_unrest", _log(max(unrest[during]))
-    yield "frame_unrest_otherwise", _log(min(unrest[first], unrest[last + 1]))
-    yield "exposure_change", _log(sum(abs(math.log(step.gain)) for step in tube.steps[during]), 0.02)
+    yield "speed", log(np.abs(moves).mean(), 0.1)
+    yield "swerve", log(np.abs(moves[first - 1] - moves[last]).sum(), 0.1)
+    yield "exposure_change", log(sum(abs(math.log(step.gain)) for step in tube.steps[during]), 0.02)
 
 
 def _best_match(tube: Tube, box: Box, source: int, target: int) -> tuple[float, float]:
@@ -193,8 +174,8 @@ def _did_it_come_from_somewhere(tube: Tube, box: Box) -> Cues:
         ("beyond", ((first, first - 1), (last, last + 1))),
     ):
         errors, distances = zip(*(_best_match(tube, box, *search) for search in searches), strict=True)
-        yield from _both(f"match_{name}", *map(_log, errors))
-        yield from _both(f"match_{name}_distance", *map(_log, distances))
+        yield from both(f"match_{name}", *map(log, errors))
+        yield from both(f"match_{name}_distance", *map(log, distances))
 
 
 def _did_something_pass_by(tube: Tube, box: Box) -> Cues:
@@ -205,26 +186,13 @@ def _did_something_pass_by(tube: Tube, box: Box) -> Cues:
 
     def loudest(index: int) -> float:
         residual = tube.steps[min(max(1, index), len(tube.steps) - 1)].residual[1]
-        return _log(cv2.blur(residual[window], (side, side)).max())
+        return log(cv2.blur(residual[window], (side, side)).max())
 
     during = [loudest(index) for index in range(tube.first + 1, tube.last + 1)]
     yield "nearby_during", max(during)
     yield "nearby_during_least", min(during)
     for distance in (0, 1):
-        yield from _both(f"nearby_{distance}", loudest(tube.first - distance), loudest(tube.last + 1 + distance))
-
-
-def _is_it_shaped_like_a_thing(candidate: Candidate, height: int, width: int) -> Cues:
-    x, y, w, h = candidate.box
-    yield "ratio", _log(candidate.ratio, 0.1)
-    yield "area", _log(candidate.area)
-    padded = np.pad(candidate.mask.view(np.uint8), 1)
-    yield "thickness", _log(cv2.distanceTransform(padded, cv2.DIST_L2, 3).max())
-    yield "fill", float(candidate.mask.mean())
-    yield "elongation", abs(math.log(w / h))
-    yield "from_edge", _log(min(x, y, width - x - w, height - y - h, 12))
-    yield "company", _log(candidate.company, 0.001)
-    yield "span", candidate.span
+        yield from both(f"nearby_{distance}", loudest(tube.first - distance), loudest(tube.last + 1 + distance))
 
 
 def _standing_out(picture: Array, tube: Tube) -> float:
@@ -236,8 +204,8 @@ def _standing_out(picture: Array, tube: Tube) -> float:
     return (np.abs(_edges(picture)[outline]).mean() + 0.5) * (np.abs(picture - surroundings)[tube.inside].mean() + 2)  # type: ignore[no-any-return]
 
 
-def describe(candidate: Candidate, tube: Tube) -> Description:
-    cues = dict(_is_it_shaped_like_a_thing(candidate, *tube.steps[0].image.shape[:2]))
+def describe(candidate: Candidate, glance: Glance, tube: Tube) -> Description:
+    cues = dict(glance.cues)
     for name, pictures in (("rigid", tube.rigid), ("bent", tube.bent)):
         cues.update(_is_it_one_lasting_change(name, pictures, tube))
         cues.update(_is_it_new_structure(name, pictures, tube))

@@ -4,6 +4,8 @@ from typing import Literal
 
 from screentest.store.records import Record
 
+_FEWEST_OFFERED = 3
+
 
 class Pop(Record):
     frame: int
@@ -19,4 +21,11 @@ class Popping(Record):
     count: int | None = None
     severity: float | None = None
     events: list[Pop] = []
+    suspects: list[Pop] = []
+    """These are the best places to look, best first. The events lead them."""
     absent: str | None = None
+
+    @property
+    def offered(self) -> list[Pop]:
+        """People are shown every event, and the best suspects where there are few."""
+        return [*self.events, *(pop for pop in self.suspects[:_FEWEST_OFFERED] if pop not in self.events)]

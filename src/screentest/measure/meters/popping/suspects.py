@@ -4,12 +4,14 @@ One timeline has every frame. The other has every fourth, where a slow dissolve 
 """
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import median
 
 from screentest.measure.flow import pixel_grid
 from screentest.measure.meters.popping.candidates import Box, Candidate, find_candidates, is_outdone
-from screentest.measure.meters.popping.cues import Description, describe
+from screentest.measure.meters.popping.cues import describe
+from screentest.measure.meters.popping.glance import Glance, glance_at
 from screentest.measure.meters.popping.motion import SPANS, Step, next_step
 from screentest.measure.meters.popping.tube import CONTEXT, cut_tube
 from screentest.measure.picture import Array
@@ -33,14 +35,15 @@ class Suspect:
     box: Box
     area: int
     slow: bool
-    description: Description
+    seen: Glance
+    """It is a `Description` if it was worth a close look."""
 
 
 class _Timeline:
     """The latest steps of one shot. Positions count from the shot's start."""
 
-    def __init__(self, slow: bool, found: list[Suspect]) -> None:
-        self._slow, self._found = slow, found
+    def __init__(self, slow: bool, found: list[Suspect], is_promising: Callable[[Glance], bool]) -> None:
+        self._slow, self._found, self._is_promising = slow, found, is_promising
         self.steps: list[Step] = []
         self._count = 0
         self._candidates: list[Candidate] = []
@@ -70,14 +73,20 @@ class _Timeline:
             if candidate.end == end and not is_outdone(candidate, self._candidates):
                 start = max(0, end - candidate.span - CONTEXT)
                 steps = [self._at(at) for at in range(start, min(newest, end + CONTEXT) + 1)]
-                description = describe(candidate, cut_tube(steps, end - start, candidate))
-                # What is sudden or brief is the quick timeline's to judge: between samples, anything can pass.
-                if description.is_gradual_and_lasting or not self._slow:
-                    self._found.append(Suspect(candidate.box, candidate.area, self._slow, description))
+                self._look_at(candidate, steps, end - start)
+
+    def _look_at(self, candidate: Candidate, steps: list[Step], last: int) -> None:
+        seen = glance_at(candidate, steps, last, self._slow)
+        if self._is_promising(seen):
+            seen = describe(candidate, seen, cut_tube(steps, last, candidate))
+            if self._slow and not seen.is_gradual_and_lasting:
+                return  # What is sudden or brief is the quick timeline's to judge: between samples, anything can pass.
+        self._found.append(Suspect(candidate.box, candidate.area, self._slow, seen))
 
 
 class SuspectFinder:
-    def __init__(self) -> None:
+    def __init__(self, is_promising: Callable[[Glance], bool]) -> None:
+        self._is_promising = is_promising
         self.found: list[Suspect] = []
         """The caller may take from this as it fills."""
         self.cuts: list[int] = []
@@ -86,7 +95,7 @@ class SuspectFinder:
         self._start_shot()
 
     def _start_shot(self) -> None:
-        self._quick, self._slow = _Timeline(False, self.found), _Timeline(True, self.found)
+        self._quick, self._slow = (_Timeline(slow, self.found, self._is_promising) for slow in (False, True))
 
     def _is_cut(self, step: Step) -> bool:
         if not self._recent_unrest:

@@ -6,7 +6,6 @@ from screentest.measure.meter import (
     MeasuredPair,
     MeasuredRender,
 )
-from screentest.measure.meters.shape import ShapeMeter
 from screentest.measure.meters.sound.change import sound_change
 from screentest.measure.meters.sound.track import SoundMeasurement, measure_sound
 from screentest.measure.metric import Metric, Value
@@ -18,18 +17,12 @@ class Soundtrack(Record):
     audio: SoundMeasurement | None
 
 
-def _audible_share(render: MeasuredRender) -> float:
-    audio, shape = render[SoundMeter].audio, render[ShapeMeter]
-    return min(1, audio.audible_s * shape.fps / shape.frames) if audio else 0
-
-
 class SoundMeter(ClipMeter[Soundtrack]):
     name, version, result = "sound", 1, Soundtrack
     metrics = (
         Metric("audio_rms_ratio", "audio RMS", "ratio", "either", of_twins=1, is_share=True),
         Metric("loudness_change_lu", "loudness in LU", "LU", "either", of_twins=0),
         Metric("spectral_distance_db", "spectral distance in dB", "dB", of_twins=0, kind="distance"),
-        Metric("lost_sound", "share of the sound that is lost", "share", of_twins=0, is_share=True),
     )
 
     def finish(self, render: MeasuredRender) -> Soundtrack:
@@ -37,7 +30,4 @@ class SoundMeter(ClipMeter[Soundtrack]):
 
     def of_pair(self, pair: MeasuredPair) -> Figures:
         change = sound_change(pair.baseline[self].audio, pair.variant[self].audio)
-        ours, theirs = _audible_share(pair.baseline), _audible_share(pair.variant)
-        figures = {name: Value(value, change.absent.get(name)) for name, value in change}
-        # With no sound to lose, a variant passes the gate but supports no claim.
-        return {**figures, "lost_sound": max(0, 1 - theirs / ours) if ours else Value(0, is_comparable=False)}
+        return {name: Value(value, change.absent.get(name)) for name, value in change}
