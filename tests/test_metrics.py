@@ -58,7 +58,7 @@ def test_every_metric_is_gated_claimed_tabulated_and_plotted(lab, host):
 
 def test_a_breach_names_its_gate_subject_value_and_bound(lab, host):
     dark = edited(noise(), {"1.color": 0x101010})
-    lab.experiment("gates: {time.total_s: 300, look.lightness: {min: 20}}", baseline=noise(), dark=dark)
+    lab.experiment("gates: {time.total_s: 300, look.lightness: {min: 20}, pure_noise: 1}", baseline=noise(), dark=dark)
     found = lab("run", "trial", "--host", host.url, "--json", status=1).json
     [breach] = found["breaches"]
     assert (breach["gate"], breach["arm"], breach["bound"]) == ("look.lightness", "dark", {"min": 20, "max": None})

@@ -51,8 +51,8 @@ def test_an_install_from_git_works_outside_the_checkout(versions, tmp_path, monk
         ("crowded", "supported", 8, False),
         ("simple", "supported", 8, False),
     ]
-    harms = {(harm["arm"], *harm["scenes"]): harm["consistent"][0] for harm in demo["harm"]}
-    assert harms == {("sparse", "crowded"): "popping", ("turbo", "simple"): "colour"}
+    harms = {(harm["arm"], *harm["scenes"]): harm["consistent"] for harm in demo["harm"]}
+    assert harms == {("sparse", "crowded"): ["popping"], ("turbo", "simple"): ["colour"]}
     for render in demo["renders"]:
         pops = render["measurement"]["popping"]["count"]
         assert pops >= 4 if (render["scene"], render["arm"]) == ("crowded", "sparse") else pops == 0

@@ -16,6 +16,7 @@ from screentest.measure.picture import Array, Picture
 _CUT_LIKENESS, _FLAT, _UNLIT = 0.5, 6, 4
 _HOLD_FRAMES, _FLASH_S = 7, 0.5
 _MOVING_SHARE, _STILL_LEVELS = 0.003, 1.5
+_PLAIN_JUDDER = 2.5  # the calm between many pops passes for stalls, but scores less than this
 _SLOWER_RATE, _SHORTER = 0.5, 0.2  # logarithms: 61% of the frame rate, and 82% of the length
 
 
@@ -124,7 +125,9 @@ class MotionMeter(PartsMeter):
         return {"pure_noise": float(np.mean(render[self]["noise"])), "unlit": float(np.mean(render[self]["unlit"]))}
 
     def signs(self, pair: MeasuredPair) -> Iterator[Sign]:
-        yield from super().signs(pair)
+        for sign in super().signs(pair):
+            is_doubtful = sign.kind == "judder" and sign.score < _PLAIN_JUDDER
+            yield sign.model_copy(update={"explained_by": "popping"}) if is_doubtful else sign
         ours, theirs, whole = pair.baseline[ShapeMeter], pair.variant[ShapeMeter], frames_of(pair.variant)
         text = f"The variant judders: it has {theirs.fps:g} frames a second, and the baseline {ours.fps:g}."
         if ours.fps != theirs.fps:
