@@ -83,6 +83,16 @@ def id_of(lab, record):
     return content_id(Clip.of(lab.store / "renders" / record["key"] / record["prompt_id"] / record["files"][0]["name"]))
 
 
+def sure_pops(lab, arm):
+    """A clean clip has doubtful places too, so a question about a pop may be on either side."""
+    renders = (render for render in lab("report", "trial", "--json").json["renders"] if render["arm"] == arm)
+    return [(pop["frame"], pop["box"]) for render in renders for pop in render["measurement"]["popping"]["events"]]
+
+
+def about(pops, questions):
+    return [each for each in questions if each["pop"] and (each["pop"]["frame"], each["pop"]["box"]) in pops]
+
+
 def saved(lab):
     return read_votes(Store(lab.store), "trial")
 
@@ -252,10 +262,10 @@ def test_two_peoples_votes_meet_on_the_results_branch_and_wake_the_pipeline(plai
 def test_pops_wait_for_every_pair_that_their_clip_is_in(lab):
     popping, clean = edited(patched(), LARGE), edited(scene(), LARGE)
     rendered(lab, "", baseline=popping, dense=clean, fewer=edited(clean, {"3.figures": 4}))
-    review = Review(lab)
+    sure, review = sure_pops(lab, "baseline"), Review(lab)
     first, second = review.questions
-    assert [question["pop"] for question in review.vote(second, "same").json()["questions"]] == [None, None]
-    pops = [question for question in review.vote(first, "same").json()["questions"] if question["pop"]]
+    assert about(sure, review.vote(second, "same").json()["questions"]) == []
+    pops = about(sure, review.vote(first, "same").json()["questions"])
     assert len(pops) >= 3
     review.vote(pops[0], "confirm")
     review.vote(pops[1], "dismiss")

@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.clips import read_clip
 from tests.support.commands import Lab
 from tests.support.graphs import edited, patched, scene
-from tests.test_review import LARGE, Review, clip_ids, copied, preferences, rendered, saved
+from tests.test_review import LARGE, Review, about, clip_ids, copied, preferences, rendered, saved, sure_pops
 
 pytestmark = pytest.mark.live
 SCENE = "<b>yard&amp;"
@@ -89,7 +89,7 @@ def test_a_whole_review_by_keys(page, review, lab):
     answer(page, "2")
     page.keyboard.press("Backspace")
     expect(page.get_by_role("button", name="No difference")).to_have_attribute("aria-pressed", "true")
-    last = review.questions[-1]["pop"]
+    last = about(sure_pops(lab, "sparse"), review.questions)[-1]["pop"]
     stop_at(page, last["after_frame" if last["kind"] == "vanish" else "before_frame"])  # where the arms differ
     arms = [arm for arm, _, _ in on_screen(page, lab)]
     assert (arms[last["side"]], arms[1 - last["side"]]) == ("sparse", "baseline")
@@ -97,7 +97,8 @@ def test_a_whole_review_by_keys(page, review, lab):
     while page.locator("#place").is_visible():
         answer(page, "n")
     assert preferences(lab, "sparse") == [-1, 0]
-    verdicts = [saved(lab).pop_verdict(id, pop["frame"], tuple(pop["box"])) for id in clip_ids(lab, "sparse").values()]
+    clips = [id for arm in ("baseline", "sparse") for id in clip_ids(lab, arm).values()]
+    verdicts = [saved(lab).pop_verdict(id, pop["frame"], tuple(pop["box"])) for id in clips]
     assert True in verdicts
 
     expect(page.locator("h1")).to_have_text("That is all of them")
