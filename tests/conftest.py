@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import settings
@@ -91,3 +92,9 @@ def comfyui(tmp_path_factory):
         yield server
     finally:
         server.kill()
+
+
+@pytest.fixture
+def _without_the_extra(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "torch", None)

@@ -1,7 +1,6 @@
 """Counting, with detectors whose answers are known. tests/live/test_adherence.py runs the real one."""
 
 import json
-import sys
 from importlib import metadata
 
 import numpy as np
@@ -116,10 +115,7 @@ class Spotter:
         return [person(columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1)] if len(rows) else []
 
 
-@pytest.fixture(autouse=True)
-def _without_the_extra(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(sys.modules, "torch", None)
+pytestmark = pytest.mark.usefixtures("_without_the_extra")
 
 
 @pytest.fixture

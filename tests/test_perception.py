@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -71,10 +70,7 @@ class Scripted:
         return np.full((len(pictures), rows, columns, 4), 0.5, np.float32)
 
 
-@pytest.fixture(autouse=True)
-def _without_the_extra(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(sys.modules, "torch", None)
+pytestmark = pytest.mark.usefixtures("_without_the_extra")
 
 
 @pytest.fixture

@@ -102,13 +102,18 @@ class Theatre(Stage):
             self.changes.append({**change, "sure": self._is_in_view(change), "longest": length})
 
 
+def backdrop(rng: Generator, source: list[Array], length: int, still_chance: float) -> list[Array]:
+    """Returns a reframed stretch of the source, or its first picture blurred and held still."""
+    start = rng.integers(len(source) - length)
+    frames = reframe(rng, source[start : start + length])
+    if rng.random() < still_chance:
+        frames = [cv2.GaussianBlur(frames[0], (0, 0), rng.choice([0.5, 2, 8]))] * length
+    return frames
+
+
 def acted_clip(rng: Generator, source: list[Array]) -> tuple[list[Array], list[dict]]:
     """The frames and the planted changes, as `planting.practice_clip` gives them."""
-    start = rng.integers(len(source) - FRAMES)
-    frames = reframe(rng, source[start : start + FRAMES])
-    if rng.random() < 0.4:
-        frames = [cv2.GaussianBlur(frames[0], (0, 0), rng.choice([0.5, 2, 8]))] * FRAMES
-    theatre = Theatre(rng, frames)
+    theatre = Theatre(rng, backdrop(rng, source, FRAMES, still_chance=0.4))
     for add, chance in (theatre.add_cross_fade, 0.05), (theatre.add_flyer, 0.4), (theatre.add_light, 0.8):
         if rng.random() < chance:
             add()

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from benchmarks.popping.acting import Actor, Theatre
-from benchmarks.popping.planting import Generator, ramp, reframe
+from benchmarks.popping.acting import Actor, Theatre, backdrop
+from benchmarks.popping.planting import Generator, ramp
 from screentest.measure.picture import Array
 
 FRAMES = 40
@@ -62,11 +62,7 @@ class Street(Theatre):
 
 def decoy_clip(rng: Generator, source: list[Array]) -> tuple[list[Array], list[dict]]:
     """The frames and the planted changes. One actor is in front, so that these sets alone do not mean "no pop"."""
-    start = rng.integers(len(source) - FRAMES)
-    frames = reframe(rng, source[start : start + FRAMES])
-    if rng.random() < 0.5:
-        frames = [cv2.GaussianBlur(frames[0], (0, 0), rng.choice([0.5, 2, 8]))] * FRAMES
-    street = Street(rng, frames)
+    street = Street(rng, backdrop(rng, source, FRAMES, still_chance=0.5))
     for add, chance in (street.add_walkers, 0.6), (street.add_cover, 0.6), (street.add_entrance, 0.8):
         if rng.random() < chance:
             add()
