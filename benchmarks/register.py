@@ -6,7 +6,8 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from screentest.store.records import Source, Stage, Summary, now
+from screentest.store.branch_records import Source, Stage, Summary
+from screentest.store.records import now
 from screentest.store.store import experiment_path, record_text, stage_path
 
 BRANCHES = 500

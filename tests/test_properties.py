@@ -93,7 +93,7 @@ def test_any_front_matter_is_refused_or_leaves_the_prose_whole(tmp_path_factory,
     path = tmp_path_factory.getbasetemp() / "EXPERIMENT.md"
     path.write_text(f"---\n{header}\n---\nprose")
     with suppress(BadInput):
-        assert read_experiment_md(path)[1].endswith("prose")
+        assert read_experiment_md(path).prose.endswith("prose")
 
 
 @given(st.text(), st.text())

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from screentest.git.repository import GitFailed, Mirror, Remote
 from screentest.lab.register_file import Row, give_numbers, numbers_in, rewritten
 from screentest.lab.results_branch import ResultsBranch
-from screentest.store.records import Stage
+from screentest.store.branch_records import Stage
 from screentest.store.store import Store
 from tests.support.forge import git
 from tests.support.graphs import patched, scene

@@ -17,7 +17,8 @@ import requests
 from screentest.measure.measurer import content_id
 from screentest.media.decode import Clip
 from screentest.rehearsal.server import rehearsal_host
-from screentest.store.records import Source, now
+from screentest.store.branch_records import Source
+from screentest.store.records import now
 from screentest.store.store import Store, write_record
 from screentest.store.votes import OnPair, OnPop, Vote, Votes, read_votes, save_vote
 from tests.support.commands import Lab, wait_until

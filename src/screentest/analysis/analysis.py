@@ -12,6 +12,7 @@ from screentest.analysis.depth import Depth, depths_of
 from screentest.analysis.gates import Breach, excused_notes, measured_breaches, record_breaches, unapplied_breaches
 from screentest.analysis.harm import ArmHarm, harms_of
 from screentest.analysis.lines import Line, lines_of
+from screentest.analysis.marks import Mark
 from screentest.analysis.records import PairResult, Records
 from screentest.experiment.claims import claim_id
 from screentest.experiment.diff import Change
@@ -30,6 +31,8 @@ class Analysis(Records):
     """They are by scene and arm."""
     planned_at: datetime | None
     """This is when a branch last changed the experiment."""
+    objections: Sequence[str]
+    """These are the reasons for which `check` would now refuse the experiment."""
     metrics: Mapping[str, Metric]
     lines: Sequence[Line]
     breaches: Sequence[Breach]
@@ -64,6 +67,11 @@ class Analysis(Records):
         if "refuted" in found:
             return "mixed" if "supported" in found else "refuted"
         return None if not found else "confirmed" if found == {"supported"} else "undecided"
+
+    @property
+    def doubts(self) -> list[str]:
+        """These are all the reasons not to take its result as it stands."""
+        return list(dict.fromkeys([*self.objections, *(mark.text for each in self.claims for mark in each.marks)]))
 
     @property
     def look(self) -> dict[str, list[str]]:
@@ -102,18 +110,25 @@ def _withdrawn_notes(analysis: Analysis) -> Iterator[str]:
 def describe(experiment: Experiment, records: Records, metrics: Mapping[str, Metric]) -> Analysis:
     """Applies no gate on a metric and judges no claim: it is for renders that are not measured, and for bare clips."""
     changes = {(scene.name, arm.name): tuple(arm.changes) for scene in experiment.scenes for arm in scene.variants}
+    objections = tuple(f"`check` refuses this experiment: {text}" for text in dict.fromkeys(experiment.objections))
+    notes = (*objections, *experiment.warnings, *records.notes, *_untreated_notes(records.pairs))
     return Analysis(
-        **vars(replace(records, notes=(*experiment.warnings, *records.notes, *_untreated_notes(records.pairs)))),
+        **vars(replace(records, notes=notes)),
         name=experiment.name,
         title=experiment.title,
         prose=experiment.prose,
         settings=experiment.settings,
         changes=MappingProxyType(changes),
         planned_at=experiment.source.at if experiment.source else None,
+        objections=objections,
         metrics=MappingProxyType(metrics),
         lines=lines_of(records, metrics),
         breaches=tuple(record_breaches(records, experiment.pins)),
     )
+
+
+def _objected_to(judged: Judged, analysis: Analysis) -> Judged:
+    return replace(judged, marks=(*judged.marks, *(Mark("refused", text) for text in analysis.objections)))
 
 
 def analyse(experiment: Experiment, records: Records, metrics: Mapping[str, Metric]) -> Analysis:
@@ -123,7 +138,7 @@ def analyse(experiment: Experiment, records: Records, metrics: Mapping[str, Metr
     breaches = (*found.breaches, *unapplied, *measured_breaches(records, experiment.settings), *unmatched)
     harms = harms_of(records.pairs)
     claims = tuple(
-        judge_claim(each, metrics[each.claim.metric], len(comparisons), records, breaches, harms)
+        _objected_to(judge_claim(each, metrics[each.claim.metric], len(comparisons), records, breaches, harms), found)
         for each in comparisons
     )
     notes = (

@@ -12,7 +12,14 @@ from screentest.measure.metric import Metric
 from screentest.store.records import Entry
 
 MarkKind = Literal[
-    "harmed", "gated", "untreated", "equal_seeds", "changed_after_renders", "judged_before", "was_one_of_more"
+    "refused",
+    "harmed",
+    "gated",
+    "untreated",
+    "equal_seeds",
+    "changed_after_renders",
+    "judged_before",
+    "was_one_of_more",
 ]
 AMENDMENTS: tuple[MarkKind, ...] = ("changed_after_renders", "judged_before", "was_one_of_more")
 _AS_LONG = 0.97

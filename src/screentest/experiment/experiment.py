@@ -31,8 +31,9 @@ from screentest.experiment.seeds import (
 from screentest.experiment.sweep import Swept, places_of, sweep, sweep_warnings
 from screentest.experiment.workflow_file import read_workflow
 from screentest.git.repository import Repository
+from screentest.store.branch_records import Source
 from screentest.store.files import sha256_of
-from screentest.store.records import Golden, Pin, Source
+from screentest.store.records import Golden, Pin
 from screentest.store.store import read_record
 
 REPEAT = "repeat"
@@ -52,6 +53,8 @@ class Experiment:
     workflows: dict[Path, Graph] = field(default_factory=dict)
     inputs: dict[str, InputFile] = field(default_factory=dict)
     problems: Problems = field(default_factory=Problems)
+    objections: list[str] = field(default_factory=list)
+    """These stop new renders, but not the reading of what is stored, whose verdicts they mark."""
     warnings: list[str] = field(default_factory=list)
     pins: list[Pin] = field(default_factory=list)
     clip_folders: dict[str, Path] = field(default_factory=dict)
@@ -80,6 +83,11 @@ class Experiment:
         golden = (self.folder / GOLDEN / name for name in ([*pinned, PINS] if pinned else []))
         inputs = (file.local for file in self.inputs.values())
         return list(filter(None, (self.page, *self.workflows, *inputs, *golden)))
+
+    def use_page(self, path: Path) -> None:
+        page = read_experiment_md(path)
+        self.settings, self.prose = page.settings, page.prose
+        self.objections += page.objections
 
     def use_clips(self, folders: Mapping[str, Path]) -> None:
         self.clip_folders = {BASELINE if fold(arm) == BASELINE else arm: folder for arm, folder in folders.items()}
@@ -119,7 +127,7 @@ def read_experiment(path: Path, name: str | None = None, with_pins: bool = True)
     with problems.gather():
         if page is None:
             raise BadInput(f"{folder}: no EXPERIMENT.md. Write one: a sentence of hypothesis is enough.")
-        experiment.settings, experiment.prose = read_experiment_md(page)
+        experiment.use_page(page)
     experiment.warnings += _overlooked(experiment)
     with problems.gather():
         if experiment.settings.clips:

@@ -1,7 +1,8 @@
 """EXPERIMENT.md: free prose, under optional YAML front matter."""
 
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -238,6 +239,7 @@ class FrontMatter(Section):
     capture: dict[str, Annotated[Text, AfterValidator(_compiles)]] = {}
     clips: dict[str, Text] = {}
     references: Annotated[References, _from_text("control")] | None = None
+    output: Text | None = None
     packs: list[Annotated[NeededPack, _from_text("url")]] = []
 
     def expected_in(self, scene: str) -> dict[str, int | str]:
@@ -298,21 +300,28 @@ def _problem(error: Any) -> str:
     return f"{where}: unknown key.{suggestion(str(error['loc'][-1]), known) or ' Keys: ' + ', '.join(known) + '.'}"
 
 
-def read_experiment_md(path: Path) -> tuple[FrontMatter, str]:
-    """The front matter and the prose."""
+@dataclass(frozen=True)
+class Page:
+    settings: FrontMatter
+    prose: str
+    objections: Sequence[str] = ()
+    """Each stops new renders. Results that are stored under such a page still open, with a mark."""
+
+
+def read_experiment_md(path: Path) -> Page:
     return parse_experiment_md(read_text(path, MAX_PROSE_BYTES), path)
 
 
-def parse_experiment_md(text: str, path: Path | str) -> tuple[FrontMatter, str]:
+def parse_experiment_md(text: str, path: Path | str) -> Page:
     opening = re.match(r"\s*---[ \t]*\n", text)
     if not opening:
-        return FrontMatter(), text
+        return Page(FrontMatter(), text)
     rest = text[opening.end() :]
     closing = re.search(r"^(---|\.\.\.)[ \t]*$\n?", rest, re.M)
     if not closing:
         if re.search(rf"^({'|'.join(FrontMatter.model_fields)}):", rest, re.M):
             raise BadInput(f"{path}: the front matter is never closed. End it with a line of three dashes.")
-        return FrontMatter(), text
+        return Page(FrontMatter(), text)
     header = rest[: closing.start()]
     try:
         _refuse_excess(header)
@@ -328,7 +337,7 @@ def parse_experiment_md(text: str, path: Path | str) -> tuple[FrontMatter, str]:
         raise BadInput(f"{path}: the front matter must be keys and values, such as `seeds: 12`.")
     try:
         given = {key: value for key, value in data.items() if value is not None or key not in FrontMatter.model_fields}
-        return FrontMatter.model_validate(given), rest[closing.end() :]
+        return Page(FrontMatter.model_validate(given), rest[closing.end() :])
     except ValidationError as error:
         raise BadInput(*(f"{path}: {_problem(each)}" for each in error.errors())) from error
 

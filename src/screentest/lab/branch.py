@@ -28,8 +28,8 @@ from screentest.stages.gather import without_result
 from screentest.stages.preflight import Preflight
 from screentest.stages.render import render
 from screentest.stages.report import report_stored
+from screentest.store.branch_records import Source, Stage, StageName
 from screentest.store.files import decode_text, read_text
-from screentest.store.records import Source, Stage, StageName
 from screentest.store.store import Store, stage_path
 
 log = logging.getLogger(__name__)

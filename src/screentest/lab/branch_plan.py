@@ -14,8 +14,8 @@ from screentest.lab.own_experiments import TAKEN, Found, own_experiments
 from screentest.lab.sources import keep_source, read_own
 from screentest.render.runner import RunOptions
 from screentest.stages.preflight import Preflight
+from screentest.store.branch_records import Stage
 from screentest.store.files import write_text
-from screentest.store.records import Stage
 
 log = logging.getLogger(__name__)
 

@@ -19,8 +19,8 @@ from screentest.lab.own_experiments import NOT_ALLOWED, TAKEN, Found, experiment
 from screentest.lab.register_file import FILE, Numbers, Row, give_numbers, in_order, numbers_in, rewritten
 from screentest.lab.results_branch import RESULTS_BRANCH, ResultsBranch
 from screentest.report.prose import hypothesis_of
+from screentest.store.branch_records import Source, Stage, Summary
 from screentest.store.files import atomically, decode_text
-from screentest.store.records import Source, Stage, Summary
 from screentest.store.store import experiment_path
 
 _MAX_REASON = 400
@@ -28,8 +28,8 @@ _MAX_REASON = 400
 
 def _hypothesis(page: bytes) -> str:
     with suppress(BadInput):  # the plan says what is wrong with it
-        settings, prose = parse_experiment_md(decode_text(page, ""), "")
-        return hypothesis_of(title_of(settings, prose), prose)
+        read = parse_experiment_md(decode_text(page, ""), "")
+        return hypothesis_of(title_of(read.settings, read.prose), read.prose)
     return ""
 
 

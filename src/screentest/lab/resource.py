@@ -21,8 +21,9 @@ from screentest.lab.lab import Branches, Lab
 from screentest.lab.own_experiments import NOT_ALLOWED, is_allowed
 from screentest.lab.results_branch import RESULTS_BRANCH, ResultsBranch
 from screentest.settings import settings_from
+from screentest.store.branch_records import Stage
 from screentest.store.files import write_text
-from screentest.store.records import Stage, now
+from screentest.store.records import now
 from screentest.store.store import Store, read_record, stage_path
 
 log = logging.getLogger(__name__)

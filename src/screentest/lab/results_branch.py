@@ -9,8 +9,9 @@ from pathlib import PurePosixPath
 
 from screentest.errors import BadInput
 from screentest.git.repository import SHALLOW, Mirror
+from screentest.store.branch_records import Source, Stage, Summary
 from screentest.store.files import atomically, safe_name, write_text
-from screentest.store.records import Archive, Keys, MeterResults, Render, Source, Stage, Summary, Versioned
+from screentest.store.records import Archive, Keys, MeterResults, Render, Versioned
 from screentest.store.store import R, Store, experiment_path, parse_record, record_text
 
 RESULTS_BRANCH = "results"

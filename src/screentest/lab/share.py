@@ -13,7 +13,7 @@ from screentest.render.address import address_in
 from screentest.settings import Settings
 from screentest.stages.check import check_offline
 from screentest.stages.report import report_stored
-from screentest.store.records import Source, Summary
+from screentest.store.branch_records import Source, Summary
 from screentest.store.store import experiment_path
 
 

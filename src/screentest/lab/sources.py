@@ -9,8 +9,8 @@ from screentest.experiment.experiment import Experiment, read_experiment
 from screentest.experiment.graph import digest
 from screentest.experiment.pairing import find_child, json_files
 from screentest.lab.own_experiments import Found
+from screentest.store.branch_records import Source
 from screentest.store.files import atomically, sha256_of
-from screentest.store.records import Source
 from screentest.store.store import Store, write_record
 
 

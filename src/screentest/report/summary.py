@@ -9,7 +9,8 @@ from screentest.analysis.marks import AMENDMENTS
 from screentest.report import morning
 from screentest.report.prose import hypothesis_of
 from screentest.report.verdicts import harm_sentence
-from screentest.store.records import Archive, Summary
+from screentest.store.branch_records import Summary
+from screentest.store.records import Archive
 
 _MAX_LINES = 4
 

@@ -26,8 +26,9 @@ from screentest.render.runner import RunOptions
 from screentest.settings import FILE, Settings
 from screentest.stages.packs import pack_problems
 from screentest.stages.preflight import Preflight
+from screentest.store.branch_records import Source
 from screentest.store.files import sha256_of
-from screentest.store.records import Environment, Source
+from screentest.store.records import Environment
 from screentest.store.store import Store
 
 Target = Path | Source | Experiment
@@ -132,7 +133,8 @@ def keyed(examined: Preflight, host: Host | None = None, outages: Sequence[str] 
     preflight = replace(examined, experiment=experiment, host=host, sha256=dict(examined.sha256))
     try:
         if host:
-            problems += switch_problems(experiment.settings.perception)  # a pipeline's render comes this way too
+            # A pipeline's render comes this way too.
+            problems += [*experiment.objections, *switch_problems(experiment.settings.perception)]
             problems += _host_problems(preflight, host)
         else:
             preflight.sha256 = preflight.store.host_inputs(experiment.name) | preflight.sha256
@@ -168,7 +170,7 @@ def check(
     """With None for `archive`, the settings decide."""
     preflight, host, outages = examine(target, settings), None, []
     experiment = preflight.experiment
-    experiment.problems += switch_problems(experiment.settings.perception)
+    experiment.problems += [*experiment.objections, *switch_problems(experiment.settings.perception)]
     if experiment.settings.clips or experiment.takes:
         return keyed(preflight)
     with experiment.problems.gather():

@@ -7,7 +7,7 @@ from screentest.analysis.analysis import describe
 from screentest.analysis.records import PairResult, Records, RenderResult
 from screentest.errors import BadInput, Problems
 from screentest.experiment.experiment import Experiment
-from screentest.experiment.front_matter import FrontMatter, read_experiment_md
+from screentest.experiment.front_matter import FrontMatter
 from screentest.measure.extra import switch_problems
 from screentest.measure.measurement import ClipMeasurement
 from screentest.measure.measurer import content_id
@@ -86,7 +86,7 @@ def compare_folders(baseline: Path, variant: Path, page: Path | None, settings: 
     arm = names[1] if names[1].casefold() not in (names[0].casefold(), "baseline") else "variant"
     experiment = Experiment(" and ".join(names), Path(), page=page)
     if page:
-        experiment.settings, experiment.prose = read_experiment_md(page / "EXPERIMENT.md" if page.is_dir() else page)
+        experiment.use_page(page / "EXPERIMENT.md" if page.is_dir() else page)
     if settings.perception:
         experiment.settings = experiment.settings.model_copy(update={"perception": True})
     experiment.problems += switch_problems(experiment.settings.perception)

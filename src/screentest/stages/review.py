@@ -12,7 +12,7 @@ from screentest.review.server import ReviewServer
 from screentest.settings import Settings
 from screentest.stages.check import check_offline
 from screentest.stages.report import report_stored
-from screentest.store.records import Stage
+from screentest.store.branch_records import Stage
 from screentest.store.votes import Answer, Subject, read_votes, save_vote, voter_of
 
 

@@ -12,19 +12,9 @@ from typing import TypeVar
 from filelock import FileLock, Timeout
 
 from screentest.errors import BadInput
+from screentest.store.branch_records import Source, Stage, StageName
 from screentest.store.files import safe_name, write_text
-from screentest.store.records import (
-    FORMAT,
-    Archive,
-    Entry,
-    HostInputs,
-    Keys,
-    Render,
-    Source,
-    Stage,
-    StageName,
-    Versioned,
-)
+from screentest.store.records import FORMAT, Archive, Entry, HostInputs, Keys, Render, Versioned
 
 log = logging.getLogger(__name__)
 R = TypeVar("R", bound=Versioned)
