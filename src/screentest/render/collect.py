@@ -41,8 +41,10 @@ def _with_roles(files: Sequence[OutputFile], folder: Path) -> list[OutputFile]:
     media = [file for file in files if Path(file.name).suffix.lower() in _MEDIA_SUFFIXES]
     kinds = {file: kind_of(folder / file.name) for file in media}
     pictures = [file for file in media if kinds[file] != "audio"]
+    if not media:
+        raise NoClip("the job saved no video, picture or sound")
     if not pictures:
-        raise NoClip("the job saved no video or picture")
+        return [file.model_copy(update={"role": "audio" if file == media[0] else "extra"}) for file in files]
     is_mute = {file: next(sound(Clip.of(folder / file.name)), None) is None for file in pictures}
     best = min(pictures, key=lambda file: (["video", "animation", "still"].index(kinds[file]), is_mute[file]))
     run = [file for file in pictures if file.saver == best.saver and kinds[file] == "still"]

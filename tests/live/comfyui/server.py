@@ -15,7 +15,8 @@ class ComfyUI:
         self.folder = folder
         for name in ("custom_nodes", "models/diffusion_models"):
             (folder / name).mkdir(parents=True)
-        shutil.copy(HERE / "nodes.py", folder / "custom_nodes" / "test_nodes.py")
+        for nodes in HERE.glob("*nodes.py"):
+            shutil.copy(nodes, folder / "custom_nodes" / f"test_{nodes.name}")
         self.checkpoint = folder / "models/diffusion_models/tiny_h3.safetensors"
         if with_model:
             subprocess.run([PYTHON, HERE / "make_tiny_h3.py", self.checkpoint], check=True)
