@@ -13,7 +13,7 @@ from typing import Any
 
 from screentest.concourse.documents import read_document
 from screentest.errors import BadInput, ServiceFailed
-from screentest.git.repository import without_credentials
+from screentest.masking import without_credentials
 
 _TIMEOUT_S = 120
 

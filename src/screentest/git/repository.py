@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from screentest.errors import BadInput, ServiceFailed
+from screentest.masking import without_credentials as without_credentials
 
 FETCHED = "refs/remotes/origin/"
 SHALLOW = "--depth=1"
@@ -30,10 +31,6 @@ _SSH_OPTIONS = (
     "ServerAliveInterval=15",
 )
 _IDENTITY = {"user.name": "screentest", "user.email": "screentest@localhost"}
-
-
-def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
 def without_password(url: str) -> str:
