@@ -52,6 +52,14 @@ def _needs(unrelated: Any) -> Any:
     return unrelated
 
 
+def _resampled(sound: Json, rate: int) -> torch.Tensor:
+    try:
+        from comfy.audio import resample
+    except ImportError:  # a ComfyUI that lacks it still requires torchaudio
+        from torchaudio.functional import resample
+    return resample(sound["waveform"][:1], sound["sample_rate"], rate)
+
+
 class ScreentestImageControl:
     RETURN_TYPES, FUNCTION, CATEGORY = ("IMAGE",), "make", "screentest"
 
@@ -84,9 +92,7 @@ class ScreentestAudioControl:
         elif control == "blurred":
             made = torch.fft.irfft(torch.fft.rfft(wave) * (torch.fft.rfftfreq(length, 1 / rate) < _MUFFLED_HZ), length)
         else:
-            from torchaudio.functional import resample
-
-            other = resample(_needs(unrelated)["waveform"][:1], _needs(unrelated)["sample_rate"], rate)
+            other = _resampled(_needs(unrelated), rate)
             made = other[:, torch.arange(wave.shape[1]) % other.shape[1]][..., torch.arange(length) % other.shape[-1]]
         return ({**source, "waveform": made},)
 

@@ -14,7 +14,6 @@ from typing import Any
 
 log = logging.getLogger(__name__)
 Json = dict[str, Any]
-Block = Callable[[Json], Json]
 FORMAT = 1
 SKIPPING = "screentest_skipping"
 
@@ -43,6 +42,26 @@ class Forward:
         return [(start, stop) for start, stop, kind in self.layout.segments if kind == segment]
 
 
+@dataclass(frozen=True)
+class Block:
+    """One of the model's blocks, with any other pack's patch around it."""
+
+    patch: Callable[[Json, Json], Json] | None
+    extra: dict[str, Callable[[Json], Json]]
+
+    def __call__(self, args: Json) -> Json:
+        return self.patch(args, self.extra) if self.patch else self.extra["original_block"](args)
+
+    def watched(self, watch: Callable[[Json, Json], None]) -> "Block":
+        """`watch` sees the arguments and the output of the block itself, inside that patch."""
+
+        def original(args: Json) -> Json:
+            watch(args, output := self.extra["original_block"](args))
+            return output
+
+        return Block(self.patch, {**self.extra, "original_block": original})
+
+
 class Run(ABC):
     """An instrument during one sampling run. It is dropped afterwards, so nothing reaches the next job."""
 
@@ -61,7 +80,8 @@ class Run(ABC):
                 yield
         except Exception as error:
             self.fallback = f"{type(error).__name__}: {error}"[:300]
-            log.warning("[screentest] the %s is off for the rest of this run: %s", self.kind, self.fallback)
+            # In ASCII, since a Windows console cannot show every script, and the line would be lost.
+            log.warning("[screentest] the %s is off for the rest of this run: %a", self.kind, self.fallback)
             self.forget()
 
     def forget(self) -> None:  # noqa: B027
@@ -77,7 +97,7 @@ class Run(ABC):
 
 
 def _around(index: int, ours: Callable[[int, Json, Block], Json], theirs: Any, args: Json, extra: Json) -> Json:
-    return ours(index, args, (lambda given: theirs(given, extra)) if theirs else extra["original_block"])
+    return ours(index, args, Block(theirs, extra))
 
 
 def _forward(run: Run, executor: Any, args: tuple[Any, ...], kwargs: Json) -> Any:

@@ -15,6 +15,7 @@ import torch
 
 from .fingerprint import fingerprint
 from .instrument import SKIPPING, Block, Forward, Json, Run, patched
+from .row_order import RowOrder
 
 SEGMENTS = ("text", "cond", "cond_audio", "ref_img", "ref_audio", "audio", "video")
 _BLOCKS, _FULL_DEPTH = (0, 5, 10, 20, 30, 40, 49), 50
@@ -50,12 +51,12 @@ class _Step:
     captures: list[tuple[Json, torch.Tensor]] = field(default_factory=list)
 
 
-def _conditions(forward: Forward) -> Json:
+def _conditions(forward: Forward, order: RowOrder) -> Json:
     """All that two arms must share before one is subtracted from the other."""
     from comfy.ldm.minimax import model as h3
 
     layout, payload = forward.layout, forward.payload
-    targets = {name: layout.position_ids[slice(*forward.spans(name)[0])].cpu() for name in ("audio", "video")}
+    targets = {name: order.positions[slice(*forward.spans(name)[0])] for name in ("audio", "video")}
     axes = {name: [ids[:, axis].unique().tolist() for axis in range(3)] for name, ids in targets.items()}
     counts = {kind: sum(stop - start for start, stop in forward.spans(kind)) for *_, kind in layout.segments}
     return {
@@ -88,7 +89,8 @@ class TapRun(Run):
         """A second-order sampler also evaluates between steps, and ahead of them: the last nearest pass counts."""
         if list(forward.options["cond_or_uncond"]) != [0]:
             return None
-        self._conditions = self._conditions or _conditions(forward)
+        order = RowOrder(forward)
+        self._conditions = self._conditions or _conditions(forward, order)
         sigmas = forward.options["sample_sigmas"][:-1].tolist()
         step = min(range(len(sigmas)), key=lambda n: abs(sigmas[n] - forward.sigma))
         steps = set(self._settings.steps or (0, len(sigmas) // 2, len(sigmas) - 1))
@@ -104,23 +106,47 @@ class TapRun(Run):
         share = self._settings.budget_mb * 1e6 / (len(steps) * len(blocks) * len(self._settings.segments))
 
         def around(index: int, args: Json, block: Block) -> Json:
-            output = block(args)
-            was_skipped = index > 0 and args["transformer_options"].get(SKIPPING)
-            if index in blocks and not (was_skipped or self.fallback):
+            if index not in blocks or self.fallback:
+                return block(args)
+            is_taken = False
+
+            def take(given: Json, output: Json) -> None:
                 with self.guarded():
-                    self._capture(forward, output["img"], index, step, share)
+                    rows_of = partial(order.rows_of, rotations=given["rope_freqs"])
+                    self._capture(forward, output["img"], rows_of, index, step, share)
+
+            def within(given: Json, output: Json) -> None:
+                """A patch of this block that reorders the rows may or may not put them back before we see them."""
+                nonlocal is_taken
+                with self.guarded():
+                    if not (is_taken or torch.equal(given["rope_freqs"], args["rope_freqs"])):
+                        is_taken = True
+                        take(given, output)
+
+            output = block.watched(within)(args)
+            was_skipped = index > 0 and args["transformer_options"].get(SKIPPING)
+            if not (is_taken or was_skipped or self.fallback):
+                take(args, output)
             return output
 
         return around
 
-    def _capture(self, forward: Forward, output: torch.Tensor, block: int, step: int, share_bytes: float) -> None:
+    def _capture(
+        self,
+        forward: Forward,
+        output: torch.Tensor,
+        rows_of: Callable[[list[int]], list[int]],
+        block: int,
+        step: int,
+        share_bytes: float,
+    ) -> None:
         count = int((share_bytes - _HEADER_BYTES) // (output.shape[1] * output.element_size()))
         if count < 1 or len(output) != forward.layout.segments[-1][1]:
             raise ValueError("budget_mb leaves no row for each tensor" if count < 1 else "the layout does not fit")
         for segment in self._settings.segments:
             if rows := [row for span in forward.spans(segment) for row in range(*span)]:
                 name = f"{segment}/block{block:02}/step{step:03}"
-                tensor = output[[rows[n] for n in spread(len(rows), count)]].cpu()
+                tensor = output[rows_of([rows[n] for n in spread(len(rows), count)])].cpu()
                 about = {"name": name, "segment": segment, "block": block, "step": step, "sigma": forward.sigma}
                 self._steps[step].captures.append(({**about, "rows": len(tensor), "of_rows": len(rows)}, tensor))
 
@@ -130,6 +156,7 @@ class TapRun(Run):
         captures = [each for step in self._steps.values() for each in step.captures]
         listed = [about for about, _ in captures]
         found: Json = {"conditions": self._conditions, "budget_mb": self._settings.budget_mb, "tensors": listed}
+        found["row_order"] = "model"
         if captures:
             found["file"] = f"{stem.name}.safetensors"
             sigmas = {each["name"]: json.dumps({"sigma": each["sigma"]}) for each in listed}

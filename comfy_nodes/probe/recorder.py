@@ -24,7 +24,7 @@ def excused(absent: dict[str, str], what: str) -> Iterator[None]:
     except Exception as error:
         if what not in absent:
             absent[what] = f"the probe could not measure {what} ({type(error).__name__}: {str(error)[:200]})"
-            logging.warning("screentest: %s", absent[what])
+            logging.warning("screentest: %a", absent[what])  # a Windows console cannot show every script
 
 
 @dataclass

@@ -1,12 +1,16 @@
 """The instruments' arithmetic against values worked out by hand. It needs torch, so ComfyUI's Python runs it."""
 
 import gc
+import io
+import logging
 import math
+import sys
 import unittest
 from types import SimpleNamespace
+from unittest import mock
 
 import torch
-from h3 import cache, controls, fingerprint, instrument, tap
+from h3 import cache, controls, fingerprint, instrument, row_order, tap
 
 SEGMENTS = [(0, 1, "audio"), (1, 2, "video")]
 
@@ -35,7 +39,7 @@ class Model:
                 return {"img": args["img"].add_(add)}
 
             patch = options.get("patches_replace", {}).get("dit", {}).get(("double_block", index))
-            args = {"img": h, "transformer_options": options}
+            args = {"img": h, "transformer_options": options, "rope_freqs": torch.zeros(1)}
             h = (patch(args, {"original_block": block}) if patch else block(args))["img"]
         result = h.flatten().tolist()
         h.zero_()  # as the head may
@@ -76,6 +80,15 @@ class Cache(unittest.TestCase):
         assert model.run.fallback
         assert model.forward(0.25, 4, 2) == [7, 7]
 
+    def test_a_fallback_is_logged_on_a_windows_console(self):
+        console = io.TextIOWrapper(io.BytesIO(), "cp1252")
+        with (
+            mock.patch.object(instrument.log, "handlers", [logging.StreamHandler(console)]),
+            Model(threshold=9).run.guarded(),
+        ):
+            raise OSError("模型")
+        assert b"is off for the rest of this run" in console.buffer.getvalue()
+
     def test_another_model_is_left_alone_and_that_is_said(self):
         wrapped, unwrapped = (cache.CacheRun(cache.Settings(9)) for _ in range(2))
         assert instrument._forward(wrapped, lambda *args: args, (1, 2), {}) == (1, 2)
@@ -104,6 +117,7 @@ class Tap(unittest.TestCase):
         assert (tap.spread(10, 2), tap.spread(2, 5)) == ([3, 6], [0, 1])
         assert {row % 27 for row in tap.spread(27 * 15 * 37, 111)} == set(range(27))  # a stride of 5 whole lines
 
+    @mock.patch.object(row_order.RowOrder, "rows_of", lambda _, tokens, rotations: tokens)
     def test_a_step_is_its_own_pass_under_a_second_order_sampler(self):
         model = Model(tap.TapRun(tap.Settings(["video"], [0], [1], 1)))
         model.run._conditions = {"seed": 0}
@@ -155,6 +169,14 @@ class Controls(unittest.TestCase):
     def test_a_silent_video_has_a_silent_control(self):
         assert controls.ScreentestAudioControl().make(None, "neutral") == (None,)
 
+    def test_sound_is_resampled_without_torchaudio_where_comfyui_can(self):
+        audio = SimpleNamespace(resample=lambda wave, old, new: wave.repeat_interleave(new // old, -1))
+        source = {"waveform": torch.zeros(1, 1, 4), "sample_rate": 2}
+        other = {"waveform": torch.tensor([[[1.0, 2.0]]]), "sample_rate": 1}
+        with mock.patch.dict(sys.modules, {"comfy.audio": audio, "torchaudio": None, "torchaudio.functional": None}):
+            [made] = controls.ScreentestAudioControl().make(source, "unrelated", other)
+        assert made["waveform"].tolist() == [[[1, 1, 2, 2]]]
+
     def test_sound_controls_keep_the_length_and_rate(self):
         source = {"waveform": torch.randn(1, 2, 3001), "sample_rate": 8000}
         for kind in ("neutral", "blurred", "unrelated"):
@@ -166,4 +188,5 @@ class Controls(unittest.TestCase):
 
 
 if __name__ == "__main__":
+    assert "torchaudio" not in sys.modules  # newer hosts lack it, and the pack must load there
     unittest.main()

@@ -166,6 +166,23 @@ def test_the_reference_design_tells_content_from_presence(lab, comfyui, control)
     assert "charts/depth_main_video_0.svg" in Path(found.json["report"]).read_text()
 
 
+def test_reordered_tokens_give_the_same_depths_or_none_and_the_reason(lab, comfyui):
+    def design(*patches, status=0):
+        lab.write("trial/baseline.api.json", edited(chain(*patches), {"10.steps": 2}))
+        found = run(lab, comfyui, status=status).json
+        return {(d["effect"], d["segment"], d["step"], d["block"]): d["share"] for d in found["depths"]}, found
+
+    h3_experiment(lab, "references: neutral")
+    plain, found = design()
+    assert ("presence", "video", 0, 3) in plain
+    assert not any("older block tap" in warning for warning in found["warnings"])
+    for where in ("forward", "wrapper", "each_block", "all_blocks"):
+        assert design({"class_type": "ReorderTokens", "where": where})[0] == pytest.approx(plain, rel=1e-3), where
+    depths, found = design({"class_type": "ReorderTokens", "where": "forward_and_shift"}, status=1)
+    assert not depths
+    assert any("changes the tokens' positions" in warning for warning in found["warnings"])
+
+
 def test_a_mismatched_control_is_refused(lab, comfyui):
     h3_experiment(lab, "references: own", reference=edited(tiny_h3(), {"5.image": "tall.png"}))
     Image.new("RGB", (32, 96), "red").save(lab.folder / "trial/inputs/tall.png")

@@ -20,6 +20,10 @@ _MATCHED = {
     "seed": "seed",
 }
 _EFFECTS = {REFERENCE: "content", NONE: "presence"}
+_UNCHECKED_ORDER = (
+    "An older block tap made these captures. Behind a patch that reorders tokens, as sparse attention does, their "
+    "depths are wrong. Run `screentest host sync` on the host, and render into a new store."
+)
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,10 @@ def depths_of(every: Sequence[PairResult]) -> tuple[list[Depth], list[Breach], l
             continue
         if taps[0].fingerprint != taps[1].fingerprint:
             notes.append(f"{pair.variant.name}: its model or weight patches differ from the control's.")
+        if not all("row_order" in (tap.model_extra or {}) for tap in taps):
+            notes.append(_UNCHECKED_ORDER)
         scene = pair.variant.scene + pair.variant.arm.removeprefix(arm)
         for tensor in (tensor for tensor in _alike(*taps) if tensor.name in distances):
             by_seed[scene, tensor.segment, tensor.step, _EFFECTS[arm], tensor.block].append(distances[tensor.name])
-    return [Depth(*where, fmean(values), len(values)) for where, values in sorted(by_seed.items())], breaches, notes
+    depths = [Depth(*where, fmean(values), len(values)) for where, values in sorted(by_seed.items())]
+    return depths, breaches, list(dict.fromkeys(notes))
