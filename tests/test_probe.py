@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 
 from screentest.errors import ServiceFailed
+from screentest.measure.torch_peak import torch_peak_doubt
 from screentest.render.address import parse_address
 from screentest.render.client import Client
 from screentest.render.probe import self_test
+from screentest.store.records import Environment
 from tests.support.commands import wait_until
 from tests.support.fake_gpu import GIB, GpuHost, probe
 from tests.support.graphs import patched, renumbered
@@ -114,6 +116,46 @@ def test_torchs_exact_peak_says_nothing_on_a_full_card(lab, host, machine):
     outcome = run(lab, host)
     assert [(v["saturated"], v["torch_method"]) for v in outcome.renders("vram").values()] == [(True, "probe")] * 2
     assert outcome.json["claims"][0]["n"] == 0
+
+
+def test_torchs_peak_under_the_memory_compiler_passes_no_gate_and_supports_no_claim(lab, host, machine):
+    machine.gpu.system = {"comfyui_version": "0.35.0", "pytorch_version": "2.11.0+cu130"}
+    spiking(lab, host, machine.launch().gpu, 9, 5)
+    lab.experiment(CLAIMS + "\ngates: {vram.torch_gib: 20, vram.peak_gib: 20}")
+    outcome = run(lab, host, status=1)
+    assert [("vram.torch_gib" in text, "may omit activations" in text) for text in outcome.json["failed_gates"]] == [
+        (True, True)
+    ] * 2
+    assert (outcome.json["claims"][0]["n"], outcome.json["claims"][0]["effect"]) == (0, None)
+    metrics, absent = outcome.renders("metrics", "absent")["baseline"]
+    assert metrics["vram.torch_gib"] is None
+    assert metrics["vram.peak_gib"] >= 9
+    assert "--disable-comfy-compiler" in absent["vram.torch_gib"]
+
+
+@pytest.mark.parametrize(
+    ("facts", "is_doubted"),
+    [
+        ({}, True),
+        ({"comfyui_version": "0.33.1"}, False),
+        ({"comfyui_version": "0.3.76"}, False),
+        ({"comfyui_version": "0.34.0"}, True),
+        ({"comfyui_version": "1.0.0"}, True),
+        ({"comfyui_version": None, "pytorch_version": None}, True),
+        ({"pytorch_version": "2.7.1+cu128"}, False),
+        ({"pytorch_version": "2.12.0+rocm7.14"}, True),
+        ({"pytorch_version": "2.7.1", "arguments": ["--enable-dynamic-vram"]}, True),
+        ({"device_type": "xpu"}, False),
+        ({"arguments": ["--lowvram", "--disable-cuda-graphs"]}, True),
+        ({"arguments": ["--disable-comfy-compiler", "--enable-dynamic-vram"]}, False),
+        ({"arguments": ["--disable-dynamic-vram"]}, False),
+        ({"arguments": ["--highvram"]}, False),
+        ({"arguments": ["--highvram", "--enable-dynamic"]}, True),
+    ],
+)
+def test_which_hosts_keep_activations_from_torch(facts, is_doubted):
+    usual = {"comfyui_version": "0.45.1", "pytorch_version": "2.10.0+cu130", "device_type": "cuda"}
+    assert bool(torch_peak_doubt(Environment(host="h", launch="l", **usual | facts))) == is_doubted
 
 
 def lose_nvml(machine):

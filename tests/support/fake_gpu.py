@@ -29,6 +29,7 @@ class Gpu:
     def __init__(self):
         self.now, self.peak = {"allocated": 0, "reserved": 0}, {"allocated": 0, "reserved": 0}
         self.outside_torch, self.nvml_status, self.nvml_readings, self.polls = GIB, 0, 0, 0
+        self.system = {"comfyui_version": "0.30.0"}
 
     @property
     def used(self):
@@ -81,7 +82,7 @@ class Gpu:
         sizes = {"vram_total": self.capacity, "vram_free": self.capacity - self.used + spare}
         sizes |= {"torch_vram_total": self.now["reserved"], "torch_vram_free": spare}
         self.polls += 1
-        return {"system": {}, "devices": [{"type": "cuda", **sizes}]}
+        return {"system": self.system, "devices": [{"type": "cuda", **sizes}]}
 
 
 class GpuHost:

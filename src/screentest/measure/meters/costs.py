@@ -2,6 +2,7 @@
 
 from screentest.measure.meter import Figures, MeasuredRender, Meter
 from screentest.measure.metric import Metric, Value
+from screentest.measure.torch_peak import torch_peak_doubt
 
 _NO_RECORD = "the clip has no record of its render"
 
@@ -25,6 +26,8 @@ class CostMeter(Meter[None]):
             # A full card says nothing about a saving, even by torch's exact peak: the host fits its work to the room.
             device = Value(vram.device_peak_bytes / 2**30, None, vram.device_method, not vram.saturated)
             torch = Value(vram.torch_peak_bytes / 2**30, None, vram.torch_method, not vram.saturated)
+            if doubt := torch_peak_doubt(record.environment):
+                torch = Value(absent=doubt)
         return {
             "time.total_s": Value(timing.total_s, timing.total_absent),
             "time.sampling_s": Value(timing.sampling_s, timing.sampling_absent, timing.sampling_method),
