@@ -105,6 +105,32 @@ def test_a_duplicate_in_the_trash_is_named_and_restored_only_when_asked(lab, imm
     assert len(immich.assets_in(*immich.albums_of(name))) == 7
 
 
+@pytest.mark.parametrize(
+    ("version", "knows_filters", "field"),
+    [
+        ("2.7.5", False, "albumIds"),
+        ("3.0.3", False, "albumIds"),
+        ("3.2.0", True, "filter"),
+        ("3.2.0", False, "albumIds"),
+    ],
+)
+def test_an_album_is_listed_whole_and_without_its_trash_in_each_servers_own_words(version, knows_filters, field):
+    with StandIn(version).serving() as server:
+        server.knows_filters = knows_filters
+        server.assets = {name: {"id": name, "isTrashed": name == "b"} for name in "abcdefghz"}
+        server.members = {"album": set("abcdefgh")}
+        assert Immich(parse_server(server.account.url, KEY, None)).members("album") == set("acdefgh")
+    assert server.searches[-1].keys() & {"albumIds", "filter"} == {field}
+
+
+def test_archiving_to_3_2_sends_no_deprecated_field(lab, name):
+    with StandIn("3.2.0").serving() as server:
+        first = archive(lab, server.account, name).json["archive"]
+        assert archive(lab, server.account, name).json["archive"] == {**first, "uploaded": 0}
+    assert len(server.members[first["album_id"]]) == 7
+    assert {field for search in server.searches for field in search} == {"size", "filter", "cursor"}
+
+
 def downloader(account):
     return Immich(parse_server(account.url, account.key, None), permissions=[DOWNLOAD_PERMISSION])
 

@@ -21,6 +21,7 @@ import requests
 from screentest.archive.immich import PERMISSIONS
 
 KEY = "k3y-that-must-stay-secret"
+SMALL_PAGE = 3  # to make a client turn pages
 NEEDS = {
     ("POST", "assets"): "asset.upload",
     ("GET", "assets"): "asset.read",
@@ -98,7 +99,13 @@ class Handler(BaseHTTPRequestHandler):
 class StandIn(ThreadingHTTPServer):
     def __init__(self, version):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.recorded = json.loads((Path(__file__).with_name("immich_replies") / f"{version}.json").read_text())
+        # No later server was recorded: its search is written from its source, and the rest is as in 3.0.3.
+        self.version = tuple(map(int, version.split(".")))
+        self.knows_filters = self.version >= (3, 2)
+        recording = "3.0.3" if self.version >= (3, 0) else version
+        self.recorded = json.loads((Path(__file__).with_name("immich_replies") / f"{recording}.json").read_text())
+        self.recorded["version"][1].update(zip(("major", "minor", "patch"), self.version, strict=True))
+        self.searches = []
         self.account = Account(f"http://127.0.0.1:{self.server_port}", KEY)
         self.permissions = [*PERMISSIONS, "asset.delete", "asset.download", "a.permission.from.the.future"]
         self.lock, self.requests = threading.Lock(), []
@@ -181,14 +188,30 @@ class StandIn(ThreadingHTTPServer):
                 self.members[id].update(asset for asset, error in errors.items() if not error)
                 return 200, [{"id": a, "success": not e, **({"error": e} if e else {})} for a, e in errors.items()]
             case "POST", "search", "metadata":
-                ids = sorted(id for id in self.members[sent["albumIds"][0]] if not self.assets[id]["isTrashed"])
-                page, size = (
-                    sent.get("page", 1),
-                    3 if "page" in sent else sent["size"],
-                )  # small, to make a client turn pages
-                items = [self.assets[id] for id in ids[(page - 1) * size : page * size]]
-                return 200, {"assets": {"items": items, "nextPage": str(page + 1) if page * size < len(ids) else None}}
+                self.searches.append(sent)
+                is_filtered = self.knows_filters and sent.keys() & {"filter", "cursor"}
+                return self.search_by_filter(sent) if is_filtered else self.search_by_page(sent)
         return 404, {"message": f"Cannot {method}"}
+
+    def search_by_page(self, sent):
+        """A field that it does not know is ignored, and then it lists the whole library."""
+        among = self.members[sent["albumIds"][0]] if "albumIds" in sent else self.assets
+        ids = sorted(id for id in among if not self.assets[id]["isTrashed"])
+        page, size = sent.get("page", 1), SMALL_PAGE if "page" in sent else sent["size"]
+        items = [self.assets[id] for id in ids[(page - 1) * size : page * size]]
+        found = {"items": items, "nextPage": str(page + 1) if page * size < len(ids) else None}
+        return 200, {"assets": found | ({"nextCursor": None} if self.knows_filters else {})}
+
+    def search_by_filter(self, sent):
+        if sent.keys() & {"albumIds", "page"}:
+            return 400, {"message": "Validation failed"}
+        with_trash = sent["filter"].get("trashedAt") != {"eq": None}
+        among = self.members[sent["filter"]["albumIds"]["any"][0]]
+        ids = sorted(id for id in among if with_trash or not self.assets[id]["isTrashed"])
+        start = int(sent.get("cursor", "from 0").removeprefix("from "))
+        stop = start + SMALL_PAGE
+        items, cursor = [self.assets[id] for id in ids[start:stop]], f"from {stop}" if stop < len(ids) else None
+        return 200, {"assets": {"items": items, "nextPage": None, "nextCursor": cursor}}
 
     def download(self, id):
         if "asset.download" not in self.permissions:

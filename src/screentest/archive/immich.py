@@ -26,7 +26,7 @@ from screentest.archive.generated.api.default import (
     update_album,
     upload_asset,
 )
-from screentest.archive.generated.types import File
+from screentest.archive.generated.types import File, Unset
 from screentest.archive.server import Server
 from screentest.archive.transport import Outage, Refusal, Transport
 from screentest.errors import BadInput
@@ -36,6 +36,7 @@ PERMISSIONS = ("asset.upload", "asset.read", "album.create", "album.read", "albu
 RESTORE_PERMISSION = "asset.delete"
 DOWNLOAD_PERMISSION = "asset.download"
 _OLDEST_MAJOR = 2
+_FIRST_WITH_FILTER = (3, 2)
 _BATCH = 1000  # also the largest page of a search
 _PREFLIGHT_TIMEOUT, _TIMEOUT = httpx.Timeout(5), httpx.Timeout(120, connect=10)
 
@@ -97,7 +98,7 @@ class Immich:
             raise BadInput("IMMICH_URL is not a valid address, or its proxy (ALL_PROXY) is not an HTTP one.") from None
         self._api = AuthenticatedClient(server.url, token="").set_httpx_client(self._http)
         self._http.timeout = _PREFLIGHT_TIMEOUT
-        self._major = self._check_version()
+        self._version = self._check_version()
         self._http.headers["x-api-key"] = server.key  # only now that it is known to be Immich
         self._check_key([*permissions, RESTORE_PERMISSION] if restore else [*permissions])
         self._http.timeout = _TIMEOUT
@@ -114,7 +115,7 @@ class Immich:
     def _call(self, call: Callable[..., T | None], *path: str, **options: object) -> T:
         return retried(lambda: self._once(call, *path, **options))
 
-    def _check_version(self) -> int:
+    def _check_version(self) -> tuple[int, int]:
         try:
             version = self._once(get_version.sync)
         except Refusal as refusal:
@@ -125,7 +126,7 @@ class Immich:
         if version.major < _OLDEST_MAJOR:
             found = f"{version.major}.{version.minor}.{version.patch}"
             raise BadInput(f"Immich at {self.server.url} is {found}, which is too old. Upgrade it to 2.0 or later.")
-        return version.major
+        return version.major, version.minor
 
     def _check_key(self, needed: list[str]) -> None:
         try:
@@ -148,7 +149,7 @@ class Immich:
             with path.open("rb") as file:
                 when = date.isoformat(timespec="milliseconds")
                 body = models.Upload(when, when, File(file, name), File(BytesIO(sidecar), "sidecar.xmp"))
-                if self._major < 3:
+                if self._version < (3, 0):
                     body.device_id, body.device_asset_id = "screentest", name
                 return self._once(upload_asset.sync, body=body).id
 
@@ -191,9 +192,28 @@ class Immich:
         ]
 
     def members(self, album: str) -> set[str]:
+        """Return the album's assets that are not in the trash."""
+        found = self._members_by_filter(album) if self._version >= _FIRST_WITH_FILTER else None
+        return self._members_by_page(album) if found is None else found
+
+    def _members_by_filter(self, album: str) -> set[str] | None:
+        """Return None from a server that knows no filter, as a prerelease may: it lists the whole library."""
+        # Unlike the older search, this one finds the trash too unless it is told not to.
+        wanted = models.Filter(models.AnyId([album]), trashed_at=models.ExactDate(None))
+        search, found = models.Search(_BATCH, filter_=wanted), set[str]()
+        while True:
+            assets = self._call(search_assets.sync, body=search).assets
+            if isinstance(assets.next_cursor, Unset):
+                return None
+            found.update(item.id for item in assets.items)
+            if not (assets.next_cursor and assets.items):
+                return found
+            search.cursor = assets.next_cursor
+
+    def _members_by_page(self, album: str) -> set[str]:
         found: set[str] = set()
         for page in count(1):
-            assets = self._call(search_assets.sync, body=models.Search([album], _BATCH, page)).assets
+            assets = self._call(search_assets.sync, body=models.Search(_BATCH, [album], page)).assets
             found.update(item.id for item in assets.items)
             if not (assets.next_page and assets.items):
                 break

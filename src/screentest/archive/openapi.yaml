@@ -171,17 +171,35 @@ components:
         order: {type: string}
     Search:
       type: object
-      required: [albumIds, size, page]
+      description: From 3.2, filter and cursor replace albumIds and page. A server refuses a mixture.
+      required: [size]
       properties:
-        albumIds: {type: array, items: {type: string}}
         size: {type: integer}
+        albumIds: {type: array, items: {type: string}}
         page: {type: integer}
+        filter: {$ref: "#/components/schemas/Filter"}
+        cursor: {type: string}
+    Filter:
+      type: object
+      required: [albumIds, trashedAt]
+      properties:
+        albumIds: {$ref: "#/components/schemas/AnyId"}
+        trashedAt: {$ref: "#/components/schemas/ExactDate"}
+    AnyId:
+      type: object
+      required: [any]
+      properties: {any: {type: array, items: {type: string}}}
+    ExactDate:
+      type: object
+      required: [eq]
+      properties: {eq: {type: string, nullable: true}}
     Page:
       type: object
       required: [items]
       properties:
         items: {type: array, items: {$ref: "#/components/schemas/Reference"}}
         nextPage: {type: string, nullable: true}
+        nextCursor: {type: string, nullable: true, description: Only from a server that applies a filter.}
     Found:
       type: object
       required: [assets]

@@ -2,12 +2,15 @@
 
 from .album import Album
 from .album_fields import AlbumFields
+from .any_id import AnyId
 from .asset import Asset
 from .check import Check
 from .checks import Checks
 from .checksum import Checksum
 from .checksums import Checksums
+from .exact_date import ExactDate
 from .exif import Exif
+from .filter_ import Filter
 from .found import Found
 from .id_list import IdList
 from .item_result import ItemResult
@@ -23,12 +26,15 @@ from .version import Version
 __all__ = (
     "Album",
     "AlbumFields",
+    "AnyId",
     "Asset",
     "Check",
     "Checks",
     "Checksum",
     "Checksums",
+    "ExactDate",
     "Exif",
+    "Filter",
     "Found",
     "IdList",
     "ItemResult",

@@ -21,10 +21,12 @@ class Page:
     Attributes:
         items (list[Reference]):
         next_page (None | str | Unset):
+        next_cursor (None | str | Unset): Only from a server that applies a filter.
     """
 
     items: list[Reference]
     next_page: str | Unset | None = UNSET
+    next_cursor: str | Unset | None = UNSET
     additional_properties: dict[str, Any] = _attrs_field(init=False, factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
@@ -39,6 +41,12 @@ class Page:
         else:
             next_page = self.next_page
 
+        next_cursor: str | Unset | None
+        if isinstance(self.next_cursor, Unset):
+            next_cursor = UNSET
+        else:
+            next_cursor = self.next_cursor
+
         field_dict: dict[str, Any] = {}
         field_dict.update(self.additional_properties)
         field_dict.update(
@@ -48,6 +56,8 @@ class Page:
         )
         if next_page is not UNSET:
             field_dict["nextPage"] = next_page
+        if next_cursor is not UNSET:
+            field_dict["nextCursor"] = next_cursor
 
         return field_dict
 
@@ -72,9 +82,19 @@ class Page:
 
         next_page = _parse_next_page(d.pop("nextPage", UNSET))
 
+        def _parse_next_cursor(data: object) -> str | Unset | None:
+            if data is None:
+                return data
+            if isinstance(data, Unset):
+                return data
+            return cast(None | str | Unset, data)
+
+        next_cursor = _parse_next_cursor(d.pop("nextCursor", UNSET))
+
         page = cls(
             items=items,
             next_page=next_page,
+            next_cursor=next_cursor,
         )
 
         page.additional_properties = d

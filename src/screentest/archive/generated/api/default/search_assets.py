@@ -56,7 +56,8 @@ def sync_detailed(
 ) -> Response[Found]:
     """
     Args:
-        body (Search):
+        body (Search): From 3.2, filter and cursor replace albumIds and page. A server refuses a
+            mixture.
 
     Raises:
         errors.UnexpectedStatus: If the server returns an undocumented status code and Client.raise_on_unexpected_status is True.
@@ -84,7 +85,8 @@ def sync(
 ) -> Found | None:
     """
     Args:
-        body (Search):
+        body (Search): From 3.2, filter and cursor replace albumIds and page. A server refuses a
+            mixture.
 
     Raises:
         errors.UnexpectedStatus: If the server returns an undocumented status code and Client.raise_on_unexpected_status is True.
@@ -107,7 +109,8 @@ async def asyncio_detailed(
 ) -> Response[Found]:
     """
     Args:
-        body (Search):
+        body (Search): From 3.2, filter and cursor replace albumIds and page. A server refuses a
+            mixture.
 
     Raises:
         errors.UnexpectedStatus: If the server returns an undocumented status code and Client.raise_on_unexpected_status is True.
@@ -133,7 +136,8 @@ async def asyncio(
 ) -> Found | None:
     """
     Args:
-        body (Search):
+        body (Search): From 3.2, filter and cursor replace albumIds and page. A server refuses a
+            mixture.
 
     Raises:
         errors.UnexpectedStatus: If the server returns an undocumented status code and Client.raise_on_unexpected_status is True.
