@@ -72,6 +72,26 @@ def test_a_ref_is_a_branch_a_tag_or_a_commit_and_settings_survive_it(machine):
     assert machine.stamp()["commit"] == second
 
 
+def test_a_new_library_takes_the_old_ones_self_test_with_it(machine):
+    ignored = "native/*.json\nconfig.json\n*.bin\n"
+    origin = machine.origin({"native/bin/k.so": "one", "selftest.py": "", ".gitignore": ignored})
+    machine("add", origin.url, "--build", "none")
+    machine.manifest.write_text(machine.manifest.read_text() + "keep = ['native/mine.json', 'selftest.json']\n")
+    results = {"native/selftest.json": b"passed", "native/verdict.json": b"passed", ".self_test_ok": b""}
+    others = {"native/mine.json": b"", "config.json": b"", "native/model.bin": b""}
+    write(pack := machine.nodes / "pack", results | others)
+    machine("status")
+    origin.commit({"nodes.py": ""})
+    machine("add", origin.url)
+    assert contents(pack).items() >= (results | others).items()
+
+    origin.commit({"native/bin/k.so": "two"})
+    assert "old library" in machine("add", origin.url).err
+    assert contents(next(machine.state.glob("set-aside/*"))) == results
+    assert contents(pack).keys() & (results | others).keys() == others.keys()
+    machine("status")
+
+
 def test_drift_is_mended_and_nothing_of_a_persons_is_lost(machine):
     origin = machine.origin({"a.py": "ours", "b.py": "", "c": "", ".gitignore": "logs/\n*.so\n!"})
     machine("add", origin.url)

@@ -42,6 +42,7 @@ def machine(lab):
 def test_a_plain_cmake_pack_needs_no_settings_and_is_built_once_for_each_gpu(machine, monkeypatch):
     shared_runtime = "find_package(CUDAToolkit REQUIRED)\ntarget_link_libraries(k CUDA::cudart)"
     origin = machine.origin({"CMakeLists.txt": cmake(after=shared_runtime, is_plain=True), "k.cu": KERNEL})
+    origin.commit({"selftest.json": "of the shipped library"})
     monkeypatch.delenv("CUDA_HOME", raising=False)
     del machine.env["CUDA_HOME"]
     assert "warning" not in machine("add", origin.url).err
@@ -49,11 +50,14 @@ def test_a_plain_cmake_pack_needs_no_settings_and_is_built_once_for_each_gpu(mac
     assert ctypes.CDLL(machine.nodes / "pack/build/libk.so").answer() == 42
     assert "Building" not in machine("add", origin.url).err
     before = contents(machine.nodes)
+    assert "pack/selftest.json" not in before
+    (result := machine.nodes / "pack/selftest.json").write_text("passed")
 
     machine.plug_in("NVIDIA GeForce RTX 5090, 12.0, 570.86")
     assert [kind for kind, _ in machine.drift()] == ["uncached"]
     assert "570.86, is too old" in machine("sync").err
     assert machine.stamp()["kernels"] == [kernel("build/libk.so", "sm_120")]
+    assert not result.exists()
 
     machine.plug_in(RTX_3090)
     machine.go_offline()

@@ -25,7 +25,7 @@ def version(text: str) -> tuple[int, ...]:
 def host_glibc() -> str:
     try:
         return (os.confstr("CS_GNU_LIBC_VERSION") or "0").split()[-1]
-    except (ValueError, OSError):
+    except (ValueError, OSError, AttributeError):  # Windows has no confstr
         return "0"
 
 

@@ -10,6 +10,7 @@ from screentest.host import binaries, gpu, tree
 from screentest.host.binaries import KernelFile
 from screentest.host.manifest import ListedPack
 from screentest.host.programs import run
+from screentest.host.stale import is_self_test_result
 from screentest.host.toolkit import Toolkit, has_ninja, tool
 
 
@@ -147,6 +148,8 @@ def build(
             warnings.append(f"{holds}: compatible with {gpu.named(archs)}, but not native. {advice}")
     if problems:
         raise ServiceFailed(*problems)
+    for name in filter(is_self_test_result, list(tree.walk(folder))):  # it tells of the shipped library
+        (folder / name).unlink()
     return kernels, max(glibcs, key=binaries.version)
 
 

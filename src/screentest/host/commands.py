@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shlex
 import time
 import uuid
 from collections.abc import Iterator
@@ -22,6 +21,7 @@ from screentest.host.installed import Installed, PackDrift
 from screentest.host.manifest import OWN, ListedPack
 from screentest.host.requirements import Requirements, read_lines
 from screentest.host.supply import Supply, archs_of
+from screentest.host.system import command_line, is_windows
 from screentest.packaged import packaged
 from screentest.store.files import id_of
 
@@ -60,7 +60,7 @@ class ComfyFolder:
         if self.state.resolve().is_relative_to(self.custom_nodes.resolve()):
             raise BadInput(f"{self.state} would vanish with custom_nodes. Give --state a folder outside it.")
         self._given_python = given_python and (
-            str(Path(given_python).absolute()) if "/" in given_python else given_python
+            str(Path(given_python).absolute()) if Path(given_python).name != given_python else given_python
         )
         self._python = cache(lambda: python.find(self.comfyui, self._given_python or self._manifest().python))
         self._cache = Cache(self.state / "cache")
@@ -107,14 +107,14 @@ class ComfyFolder:
 
     def _refuse_foreign(self, pack: ListedPack, path: Path) -> None:
         if path.name != pack.name or Installed(path, pack.keep).is_foreign:
-            moved = shlex.join(["mv", "-T", str(path), f"{path}.disabled"])
+            moved = command_line(*(["move"] if is_windows() else ["mv", "-T"]), str(path), f"{path}.disabled")
             raise BadInput(f"{path} is not in screentest's care, and is left alone. To replace it: {moved}")
 
     def _cached(self, pack: ListedPack) -> CacheEntry | None:
         if pack.url == OWN:
             return _own_entry()
         if not pack.commit:
-            command = shlex.join(["screentest", "host", "add", pack.url, "--comfyui", str(self.comfyui)])
+            command = command_line("screentest", "host", "add", pack.url, "--comfyui", str(self.comfyui))
             raise BadInput(f"the manifest pins it to no commit. Run: {command}")
         return self._supply.cached(pack, pack.commit)
 
@@ -149,7 +149,9 @@ class ComfyFolder:
         state.drift = [PackDrift("extra", name) for name in staying]
         if aside.exists():
             state.set_aside = aside
-            state.warnings.append(f"files that were edited or added by hand are now in {aside}")
+            state.warnings.append(
+                f"files that were changed by hand, or that told of an old library, are now in {aside}"
+            )
 
     def add(self, url: str, ref: str | None, settings: dict[str, Any]) -> PackState:
         """Nothing is recorded or replaced until the pack is fetched, built and has its requirements."""
@@ -158,7 +160,7 @@ class ComfyFolder:
         if ref is not None and (ref[:1] in ("", "-", "+") or ":" in ref):
             raise BadInput(f"--ref {ref!r} is not a branch, tag or commit.")
         if url not in (OWN, "") and Path(url).exists():
-            url = os.path.normpath(Path(url).absolute())
+            url = Path(os.path.normpath(Path(url).absolute())).as_posix()
         settings = {**settings, "url": without_password(url)}
         name = manifest.amended(None, settings).name
         with self._alone():

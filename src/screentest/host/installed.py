@@ -7,18 +7,19 @@ import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pathspec import GitIgnoreSpec
 
 from screentest.host import tree
 from screentest.host.cache import CacheEntry
+from screentest.host.stale import is_self_test_result, made_stale
 from screentest.host.tree import LEDGER, STAMP
 from screentest.store.files import write_text
 
 _SCRATCH = re.compile(r"\.[0-9a-f]{32}\.part|\.screentest\.part")
-_CODE = re.compile(r"\.(py|pyc|pyd|js|so(\.\d+)*)$")
+_CODE = re.compile(r"\.(py|pyc|pyd|dll|js|so(\.\d+)*)$")
 
 
 @dataclass(frozen=True)
@@ -77,13 +78,14 @@ class Installed:
             if there.get(name) != checksum:
                 is_owners = self._keep.match_file(name) and there.get(name) != ledger.get(name, checksum)
                 # The owner may also have put a link to another disk in place of the file's folder.
-                if name in kernels or not (is_owners and there.keys() & {name, *map(str, Path(name).parents)}):
+                if name in kernels or not (is_owners and there.keys() & {name, *map(str, PurePosixPath(name).parents)}):
                     found.append(PackDrift("edited" if name in there else "missing", name))
         if extra := sorted(there.keys() - wanted.keys()):
             rules = entry.folder / ".gitignore"
             ignored = _patterns(rules.read_text("utf-8-sig", "replace").splitlines() if rules.is_file() else [])
             for name in extra:
-                is_written = ignored.match_file(name) and not _CODE.search(name) and name not in ledger
+                is_data = ignored.match_file(name) or is_self_test_result(name)
+                is_written = is_data and not _CODE.search(name) and name not in ledger
                 if not (is_written or self._keep.match_file(name)):
                     found.append(PackDrift("extra", name))
         return found
@@ -105,17 +107,20 @@ class Installed:
         differences = self._differences(entry, ledger, there)
         new = [drift.detail for drift in differences if drift.kind != "extra"]
         nearest = {name.rpartition("/")[0] for name in new}
-        folders = {str(parent) for name in nearest for parent in Path(name, "file").parents}
+        folders = {str(parent) for name in nearest for parent in PurePosixPath(name, "file").parents}
         extra = [drift.detail for drift in differences if drift.kind == "extra"]
         old = {name for name in extra if name in ledger or _CODE.search(name)} | (there.keys() & {*new, *folders})
         blocked = tuple(f"{name}/" for name in new if name not in there and (self.folder / name).is_dir())
         old |= {name for name in there if name.startswith(blocked)}
+        written = there.keys() - entry.record.files.keys() - set(extra)
+        unkept = (name for name in written if is_self_test_result(name) or not self._keep.match_file(name))
+        stale = made_stale([*new, *old], unkept)
         staying = [name for name in extra if name not in old]
         if not (new or old) and self.stamp == stamp and ledger == entry.record.files:
             return False, staying
         write_text(self.folder / LEDGER, json.dumps(ledger))
         (self.folder / STAMP).unlink(missing_ok=True)
-        for name in sorted(old):
+        for name in [*stale, *sorted(old - stale)]:  # those first, in case we are killed
             self._take_out(name, None if name in ledger and there[name] == ledger[name] else aside)
         for name in (name.rstrip("/") for name in blocked if (self.folder / name).exists()):
             self._take_out(name, aside / "folders")  # what the survey does not see: empty folders, a .git

@@ -12,17 +12,29 @@ from tempfile import TemporaryFile
 from screentest.errors import ServiceFailed
 from screentest.git.repository import without_credentials
 
+_UTF8 = {"PYTHONIOENCODING": "utf-8"}  # on Windows, Python writes to a pipe in cp1252, and fails on other scripts
+_HAS_GROUPS = hasattr(os, "killpg")  # Windows has none
 _SHOWN_LINES = 25
 _ERROR = re.compile(r"\b(error|fatal|undefined reference|killed)\b", re.IGNORECASE)
 
 
 def answer(*command: str | Path, timeout_s: float = 600) -> subprocess.CompletedProcess[str]:
     """A program that is absent or hangs answers as one that failed."""
-    env = {**os.environ, "LC_ALL": "C"}
+    env = {**os.environ, **_UTF8, "LC_ALL": "C"}
     try:
-        return subprocess.run(command, capture_output=True, text=True, errors="replace", env=env, timeout=timeout_s)
+        return subprocess.run(
+            command, capture_output=True, encoding="utf-8", errors="replace", env=env, timeout=timeout_s
+        )
     except (OSError, subprocess.TimeoutExpired) as error:
         return subprocess.CompletedProcess(command, 127, "", str(error))
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError):
+        if _HAS_GROUPS:
+            os.killpg(process.pid, signal.SIGTERM)  # ninja passes this on, to compilers in groups of their own
+        else:
+            process.terminate()  # its children share our console, and so got the Ctrl-C too
 
 
 def run(
@@ -34,17 +46,16 @@ def run(
         process = subprocess.Popen(
             command,
             cwd=cwd,
-            env={**os.environ, **env},
+            env={**os.environ, **_UTF8, **env},
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            process_group=0,
+            process_group=0 if _HAS_GROUPS else None,
         )
         try:
             status = process.wait()
         except KeyboardInterrupt:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGTERM)  # ninja passes this on, to compilers in groups of their own
+            _end(process)
             raise
         if not status:
             return

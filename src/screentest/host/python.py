@@ -14,7 +14,11 @@ from screentest.errors import BadInput
 from screentest.host.programs import answer
 
 TORCH = ("torch", "torchvision", "torchaudio")
-_USUAL = (".venv", "venv", "../.venv", "../venv")
+_ENVIRONMENTS = (".venv", "venv", "../.venv", "../venv")
+_USUAL = (
+    *(f"{folder}/{program}" for folder in _ENVIRONMENTS for program in ("bin/python", "Scripts/python.exe")),
+    "../python_embeded/python.exe",  # of the portable build for Windows, which spells it so
+)
 # Reads metadata only: importing torch would take seconds.
 _SURVEY = """
 import sys
@@ -85,7 +89,7 @@ def find(comfyui: Path, given: str | None) -> Python:
     """A Python that was not named must have torch, or we might install into a stranger."""
     if given:
         return Python(Path(shutil.which(given) or given).absolute())  # not resolved, which would leave a venv
-    usual = [str(comfyui / folder / "bin/python") for folder in _USUAL]
+    usual = [str(comfyui / path) for path in _USUAL]
     for path in dict.fromkeys(filter(None, map(shutil.which, [*usual, "python", "python3"]))):
         with suppress(BadInput):
             if "torch" in (python := Python(Path(path).absolute())).versions:

@@ -7,6 +7,7 @@ from screentest.errors import BadInput
 from screentest.git.repository import FETCHED, GitFailed, Repository, without_password
 
 _TIMEOUT_S = 1800
+_SETTINGS = ("--config=core.autocrlf=false", "--config=core.longpaths=true")  # both are for Windows
 
 
 def fetch(url: str, ref: str | None, folder: Path) -> str:
@@ -20,7 +21,7 @@ def fetch(url: str, ref: str | None, folder: Path) -> str:
         except GitFailed as error:
             raise GitFailed(str(error).replace(url, without_password(url))) from None
 
-    git("clone", "-q", "--no-checkout", "--filter=blob:none", "--config=core.autocrlf=false", "--", url, ".")
+    git("clone", "-q", "--no-checkout", "--filter=blob:none", *_SETTINGS, "--", url, ".")
     commit = repository.commit_of(*((f"refs/tags/{ref}", FETCHED + ref, ref) if ref else ["HEAD"]))
     if ref and not commit:
         with suppress(GitFailed):  # a commit that no branch holds, as of a pull request

@@ -9,6 +9,7 @@ from screentest.host import binaries, build, gpu, source, toolkit, tree
 from screentest.host.cache import Cache, CacheEntry, CacheKey, CacheRecord, first_whole
 from screentest.host.manifest import ListedPack
 from screentest.host.python import Python
+from screentest.host.system import is_windows
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +53,8 @@ class Supply:
         system = build.system_of(pack, fetched.folder)
         key = CacheKey(commit=fetched.record.key.commit, recipe=pack.recipe)
         if system != "none":
+            if is_windows():
+                raise BadInput("its kernels are built only on Linux. Pass --build none to install it as it is shipped.")
             if not (archs := archs_of(pack)):
                 raise BadInput("it has kernels, and nvidia-smi shows no GPU. Name the architecture, as in --arch 86.")
             if not toolkit.find() and (entry := self.cached(pack, key.commit)):
@@ -63,7 +66,8 @@ class Supply:
         with self.cache.scratch() as scratch:
             folder, record = tree.copy(fetched.folder, scratch / "pack"), CacheRecord(key=key, files={})
             if system == "none":
-                record.kernels = build.inspect_shipped(folder, archs_of(pack), toolkit.find(), record.warnings)
+                if not is_windows():  # which loads no .so, and has no readelf
+                    record.kernels = build.inspect_shipped(folder, archs_of(pack), toolkit.find(), record.warnings)
                 if not pack.build and any(name.endswith(".cu") for name in fetched.record.files):
                     record.warnings.append("its CUDA sources are not built. Pass --source FOLDER, or --build none.")
             else:
