@@ -3,12 +3,13 @@
 import json
 from contextlib import suppress
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from screentest.errors import BadInput
 from screentest.experiment.diff import diff_graphs
-from screentest.experiment.front_matter import FrontMatter, read_experiment_md
+from screentest.experiment.front_matter import FrontMatter
+from screentest.experiment.page import parse_experiment_md, read_experiment_md
 from screentest.experiment.plan import render_key
 from screentest.experiment.seeds import find_seeds
 from screentest.experiment.workflow_file import parse_workflow
@@ -94,6 +95,40 @@ def test_any_front_matter_is_refused_or_leaves_the_prose_whole(tmp_path_factory,
     path.write_text(f"---\n{header}\n---\nprose")
     with suppress(BadInput):
         assert read_experiment_md(path).prose.endswith("prose")
+
+
+@st.composite
+def pages_with_a_gate(draw):
+    """Each choice leans to the right form, so that a page has few mistakes and one cannot hide another."""
+
+    def pick(right, *others):
+        return draw(st.sampled_from(others)) if draw(st.integers(0, 3)) == 3 else right
+
+    fences = ["----", "--", "—", "+++", "...", "", " ---", "--- ", "---\xa0", "```", "```yaml", "~~~", "***", "--- #"]
+    above = pick(
+        "", "\n", "# Title\n", "Title\n===\n\n", "<!-- x -->\n", "\ufeff", "---\nseeds: 2\n---\n", "---\n---\n"
+    )
+    key = pick("gates", "Gates", "GATES", "gate", '"gates"', "gates ", "**gates**", "- gates") + pick(
+        ":", "=", "\uff1a"
+    )
+    space, indent = pick(" ", "", "\xa0", "\t"), pick("  ", "", "\t", "\xa0\xa0", "- ", "\n  ")
+    bound = pick(
+        "0.25", "25%", "'0.25'", "“0.25”", "0,25", "{max: 0.25}", "{Max:0.25}", "0.25 # why", "{max: #0.25\n }"
+    )
+    gate = pick(f"{key}{space}{{black:{space}{bound}}}", f"{key}\n{indent}black:{space}{bound}")
+    before = pick("", "seeds: 3\n", "title: A blur\n", "title: >\n", "# why\n", "claims:\n", "author: me\n")
+    margin = pick("", " ", "    ", "\t")
+    block = f"{pick('---', *fences)}\n{before}{pick('', '  ')}{gate}\n{pick('---', *fences)}"
+    return above + "".join(f"{margin}{line}\n" for line in block.split("\n")) + pick("Prose.", "", "One.\n\n---\nTwo.")
+
+
+@settings(max_examples=300)
+@given(pages_with_a_gate())
+def test_a_page_with_a_gate_is_refused_or_applies_it(text):
+    with suppress(BadInput):
+        page = parse_experiment_md(text, "EXPERIMENT.md")
+        # `check` refuses a gate under any other name as an unknown metric.
+        assert page.objections or [bounds.max for bounds in page.settings.gates.values()] == [0.25]
 
 
 @given(st.text(), st.text())

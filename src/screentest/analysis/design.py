@@ -6,6 +6,9 @@ from screentest.errors import suggestion
 from screentest.experiment.claims import comparisons_of
 from screentest.experiment.experiment import Experiment
 from screentest.experiment.front_matter import BareMaximum, Bounds, Claim
+from screentest.experiment.misread_settings import OF_RENDERING
+from screentest.experiment.mistyped_patterns import doubt_about_forbidden
+from screentest.experiment.spelling import Percentage
 from screentest.measure.metric import Metric
 from screentest.verdict.statistics import fewest_seeds
 
@@ -19,6 +22,12 @@ def _unknown(name: str, metrics: Metrics) -> str:
     return f"no metric is named {name}.{suggestion(name, metrics)} {advice}"
 
 
+def _misplaced_percentage(metric: Metric, *numbers: float | None) -> str | None:
+    if metric.is_share or not any(isinstance(number, Percentage) for number in numbers):
+        return None
+    return f"{metric.name} is no share. Give a number with no %, in its own unit{metric.unit and f' ({metric.unit})'}."
+
+
 def _gate_problem(name: str, bounds: Bounds, metrics: Metrics) -> str | None:
     if not (metric := metrics.get(name)):
         return _unknown(name, metrics)
@@ -26,7 +35,7 @@ def _gate_problem(name: str, bounds: Bounds, metrics: Metrics) -> str | None:
         return f"a bare number is a maximum, but lower is worse for {name}. Write {{min: {bounds.max:g}}}."
     if metric.is_share and metric.worse == "higher" and not 0 <= (bounds.max or 0) <= 1:
         return f"{name} is a share of the clip, from 0 to 1."
-    return None
+    return _misplaced_percentage(metric, bounds.min, bounds.max)
 
 
 def _golden_problem(name: str, bounds: Bounds, metrics: Metrics) -> str | None:
@@ -53,6 +62,8 @@ def _claim_problem(claim: Claim, experiment: Experiment, metrics: Metrics) -> st
         return f"{claim.variant} needs a margin above 0: the smallest difference that would matter, {unit}."
     if not has_margin and claim.margin is not None:
         return f"{claim.variant} takes no margin. Remove it, or claim no_worse."
+    if not metric.is_ratio and (misplaced := _misplaced_percentage(metric, claim.margin)):
+        return misplaced
     if experiment.problems:  # an arm that could not be read would only add to them
         return None
     about = [variant for each in comparisons_of([claim], experiment.variants) for variant in each.variants]
@@ -89,8 +100,19 @@ def unswitched_problems(experiment: Experiment, metrics: Metrics, in_use: Metric
             yield f"{experiment.page}: {where}: {name} needs a model. Add `perception: true` to the front matter."
 
 
+def _idle_settings(experiment: Experiment) -> Iterator[str]:
+    settings = experiment.settings
+    for pattern in (pattern for rules in settings.evidence.values() for pattern in rules.forbid):
+        if doubt := doubt_about_forbidden(pattern):
+            yield f'The forbidden "{pattern}" {doubt}.'
+    unused = [key for key in OF_RENDERING if key in settings.model_fields_set]
+    if unused and experiment.takes and not settings.clips:
+        yield f"These clips are rendered already, so these settings do not apply: {', '.join(unused)}."
+
+
 def design_warnings(experiment: Experiment, metrics: Metrics) -> Iterator[str]:
     """Tells what cannot end in a verdict or fail a gate, however the renders turn out."""
+    yield from _idle_settings(experiment)
     for name, bounds in experiment.settings.gates.items():
         if metrics[name].is_of_pair and not (bounds.is_off or experiment.variants):
             yield f"The gate {name} is about pairs, and there is no variant, so it will fail."
@@ -101,7 +123,7 @@ def design_warnings(experiment: Experiment, metrics: Metrics) -> Iterator[str]:
         return
     claimed = dict.fromkeys((metrics[each.claim.metric], each.claim.margin or 0) for each in comparisons)
     for metric, margin in claimed:
-        if margin >= 1 and (metric.is_ratio or metric.is_share):
+        if margin >= 1 and not isinstance(margin, Percentage) and (metric.is_ratio or metric.is_share):
             yield f"A margin on {metric.name} is a share, so {margin:g} allows {margin:.0%}. For 5%, write 0.05."
         if metric.is_capped and margin and (floor := (metric.of_twins or 0) - margin) > _USUAL_PSNR_DB:
             yield f"A margin on psnr_db counts down from 100 dB, so this asks for {floor:g} dB. For 35 dB, write 65."

@@ -1,21 +1,20 @@
-"""EXPERIMENT.md: free prose, under optional YAML front matter."""
+"""The settings that the front matter of EXPERIMENT.md can hold."""
 
 import re
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-import yaml
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WrapValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator, model_validator
 
-from screentest.errors import BadInput, suggestion
-from screentest.experiment.limits import MAX_NESTING, MAX_PROSE_BYTES, MAX_RENDERS
 from screentest.experiment.pack_name import pack_name
 from screentest.experiment.pairing import fold
 from screentest.experiment.seeds import is_seed_name
-from screentest.store.files import read_text
+from screentest.experiment.spelling import count_or_seeds, keyword, number_or_percentage
 from screentest.store.records import Environment
+
+if TYPE_CHECKING:
+    from screentest.experiment.page import Page
 
 FORMAT = 1
 
@@ -28,28 +27,15 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
-def _seeds(value: object) -> int | list[int]:
-    def number(item: object) -> int:
-        if not isinstance(item, str) or not re.fullmatch(r"[0-9]{1,20}", item) or int(item) >= 2**64:
-            raise ValueError("give a count such as 12, or a list of whole numbers from 0 up such as [1, 2, 3]")
-        return int(item)
-
-    seeds = [number(item) for item in value] if isinstance(value, list) else number(value)
-    count = len(seeds) if isinstance(seeds, list) else seeds
-    if not 1 <= count <= MAX_RENDERS:
-        raise ValueError(f"{count:,} seeds; give at least 1, and stay within the limit of {MAX_RENDERS:,} renders")
-    if isinstance(seeds, list) and len(set(seeds)) < count:
-        raise ValueError("a seed is listed twice")
-    return seeds
-
-
 def _known_format(value: int) -> int:
     if value > FORMAT:
         raise ValueError(f"this screentest reads formats up to {FORMAT}; upgrade it")
     return value
 
 
-_one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+_one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value)
+_any_spelling = BeforeValidator(keyword)
+_or_percentage = WrapValidator(number_or_percentage)
 Text = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[Text], _one_or_many]
 Patterns = Annotated[list[Annotated[Text, AfterValidator(_compiles)]], _one_or_many]
@@ -57,6 +43,19 @@ Patterns = Annotated[list[Annotated[Text, AfterValidator(_compiles)]], _one_or_m
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_keys_as_declared(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        spelt = {}
+        for key, value in given.items():
+            name = keyword(key) if keyword(key) in cls.model_fields else key
+            if name in spelt:
+                raise ValueError(f"{name} is given twice")
+            spelt[name] = value
+        return spelt
 
 
 class Evidence(Section):
@@ -95,8 +94,8 @@ class SceneSettings(Section):
 class Claim(Section):
     scene: str | None = None
     metric: Text
-    variant: Literal["higher", "lower", "no_worse", "equivalent"]
-    margin: Annotated[float, Field(ge=0)] | None = None
+    variant: Annotated[Literal["higher", "lower", "no_worse", "equivalent"], _any_spelling]
+    margin: Annotated[float, Field(ge=0), _or_percentage] | None = None
     arm: str | None = None
     at: dict[str, str] = {}
 
@@ -130,7 +129,7 @@ class Controls(Section):
 
 
 class References(Section):
-    control: Literal["neutral", "blurred", "shuffled", "unrelated", "own"] = "neutral"
+    control: Annotated[Literal["neutral", "blurred", "shuffled", "unrelated", "own"], _any_spelling] = "neutral"
     unrelated: Names = []
 
 
@@ -194,8 +193,8 @@ class Declared(Section):
 
 
 class Bounds(Section):
-    min: float | None = None
-    max: float | None = None
+    min: Annotated[float, _or_percentage] | None = None
+    max: Annotated[float, _or_percentage] | None = None
 
     @property
     def is_off(self) -> bool:
@@ -206,10 +205,19 @@ class BareMaximum(Bounds):
     """A gate that was written as one number."""
 
 
+GATE_FORMS = "a maximum such as 0, bounds such as {min: 0.9}, or `off` for no gate"
+UNCLEAR_OFF = ("no", "false")
+"""These may as well mean that none is allowed. They are read as `off` for stored results, and refused for new ones."""
+
+
 def _bounds(value: object, validate: Callable[[object], Bounds]) -> Bounds:
-    if not isinstance(value, str):
+    if isinstance(value, dict):
         return validate(value)
-    return Bounds() if value.lower() in ("off", "false", "no") else BareMaximum(max=validate({"max": value}).max)
+    if keyword(value) in ("off", *UNCLEAR_OFF):
+        return Bounds()
+    if not (isinstance(value, str) and re.match(r"\s*[-+.0-9]", value)):
+        raise ValueError(f"give {GATE_FORMS}")
+    return BareMaximum.model_construct(max=validate({"max": value}).max)
 
 
 def _from_text(key: str) -> BeforeValidator:
@@ -218,18 +226,18 @@ def _from_text(key: str) -> BeforeValidator:
 
 
 Gates = dict[str, Annotated[Bounds, WrapValidator(_bounds)]]
-_identical = BeforeValidator(lambda value: {} if value == "identical" else value)
+_identical = BeforeValidator(lambda value: {} if keyword(value) == "identical" else value)
 
 
 class FrontMatter(Section):
     format: Annotated[int, Field(ge=1), AfterValidator(_known_format)] = FORMAT
     title: str | None = None
-    seeds: Annotated[int | list[int], BeforeValidator(_seeds)] | None = None
+    seeds: Annotated[int | list[int], BeforeValidator(count_or_seeds)] | None = None
     fixed_seeds: Names = []
     varies: Names | None = None
     evidence: dict[str, Evidence] = {}
     scenes: dict[str, Annotated[SceneSettings, BeforeValidator(lambda value: value or {})]] = {}
-    claims: list[Claim] = []
+    claims: Annotated[list[Claim], _one_or_many] = []
     gates: Gates = {}
     sweep: Annotated[dict[str, Annotated[Factor, _from_text("values")]], AfterValidator(_swept)] = {}
     controls: Controls = Controls()
@@ -240,106 +248,23 @@ class FrontMatter(Section):
     clips: dict[str, Text] = {}
     references: Annotated[References, _from_text("control")] | None = None
     output: Text | None = None
-    packs: list[Annotated[NeededPack, _from_text("url")]] = []
+    packs: Annotated[list[Annotated[NeededPack, _from_text("url")]], _one_or_many] = []
 
     def expected_in(self, scene: str) -> dict[str, int | str]:
         found = (each.expect for name, each in self.scenes.items() if fold(name) == fold(scene))
         return next(found, Expected()).model_dump(exclude_none=True)
 
 
-class _TextLoader(yaml.SafeLoader):
-    """Leaves scalars as text for pydantic to type: to YAML, an arm named `off` is false and seed 010 is 8."""
+def read_experiment_md(path: Path) -> "Page":
+    from screentest.experiment import page
 
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
-        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith(":null")]
-        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
+    return page.read_experiment_md(path)
 
 
-def _refuse_excess(text: str) -> None:
-    depth = 0
-    for event in yaml.parse(text, _TextLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if isinstance(event, yaml.AliasEvent):  # a few lines of them can expand without bound
-            problem = "aliases are not supported; quote text that starts with *"
-        elif getattr(event, "tag", None):
-            problem = "tags are not supported; quote text that starts with !"
-        elif depth > MAX_NESTING:
-            problem = f"nested deeper than the limit of {MAX_NESTING} levels"
-        else:
-            continue
-        raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]
+def parse_experiment_md(text: str, path: Path | str) -> "Page":
+    from screentest.experiment import page
 
-
-def _problem(error: Any) -> str:
-    where = ".".join(map(str, error["loc"]))
-    if error["type"] != "extra_forbidden":
-        wanted = "give keys and values, such as {name: value}" if error["type"] == "model_type" else error["msg"]
-        return f"{where}: {wanted.removeprefix('Value error, ')}."
-    sections: dict[str, type[Section]] = {
-        "evidence": Evidence,
-        "scenes": SceneSettings,
-        "claims": Claim,
-        "gates": Bounds,
-        "golden": Bounds,
-        "packs": NeededPack,
-        "references": References,
-        "sweep": Factor,
-        "controls": Controls,
-        "environments": Declared,
-    }
-    known = sections.get(error["loc"][0], FrontMatter).model_fields
-    return f"{where}: unknown key.{suggestion(str(error['loc'][-1]), known) or ' Keys: ' + ', '.join(known) + '.'}"
-
-
-@dataclass(frozen=True)
-class Page:
-    settings: FrontMatter
-    prose: str
-    objections: Sequence[str] = ()
-    """Each stops new renders. Results that are stored under such a page still open, with a mark."""
-
-
-def read_experiment_md(path: Path) -> Page:
-    return parse_experiment_md(read_text(path, MAX_PROSE_BYTES), path)
-
-
-def parse_experiment_md(text: str, path: Path | str) -> Page:
-    opening = re.match(r"\s*---[ \t]*\n", text)
-    if not opening:
-        return Page(FrontMatter(), text)
-    rest = text[opening.end() :]
-    closing = re.search(r"^(---|\.\.\.)[ \t]*$\n?", rest, re.M)
-    if not closing:
-        if re.search(rf"^({'|'.join(FrontMatter.model_fields)}):", rest, re.M):
-            raise BadInput(f"{path}: the front matter is never closed. End it with a line of three dashes.")
-        return Page(FrontMatter(), text)
-    header = rest[: closing.start()]
-    try:
-        _refuse_excess(header)
-        data = yaml.load(header, _TextLoader) or {}
-    except (yaml.YAMLError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        line = f" line {mark.line + 1 + opening.group().count(chr(10))}:" if mark else ""
-        problem = getattr(error, "problem", None) or error
-        raise BadInput(
-            f"{path}:{line} the front matter is not valid YAML: {problem}. Put text that holds : or # in quotes."
-        ) from error
-    if not isinstance(data, dict):
-        raise BadInput(f"{path}: the front matter must be keys and values, such as `seeds: 12`.")
-    try:
-        given = {key: value for key, value in data.items() if value is not None or key not in FrontMatter.model_fields}
-        return Page(FrontMatter.model_validate(given), rest[closing.end() :])
-    except ValidationError as error:
-        raise BadInput(*(f"{path}: {_problem(each)}" for each in error.errors())) from error
+    return page.parse_experiment_md(text, path)
 
 
 def title_of(settings: FrontMatter, prose: str) -> str | None:

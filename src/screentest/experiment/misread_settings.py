@@ -1,0 +1,88 @@
+"""Front matter that is valid, but whose reading leaves out something that its author meant."""
+
+import re
+from collections.abc import Iterator
+
+import yaml
+
+from screentest.experiment.front_matter import GATE_FORMS, UNCLEAR_OFF, FrontMatter
+from screentest.experiment.mistyped_patterns import mistake_in
+from screentest.experiment.pairing import fold
+from screentest.experiment.plain_yaml import Keys, nodes_of
+from screentest.experiment.spelling import keyword
+
+_OF_FREE_TEXT = ("title", "output", "evidence", "capture", "scenes", "environments", "sweep")
+_BY_NAME = ("evidence", "scenes", "environments")
+OF_RENDERING = (
+    "seeds",
+    "fixed_seeds",
+    "varies",
+    "evidence",
+    "capture",
+    "sweep",
+    "controls",
+    "environments",
+    "references",
+    "output",
+    "packs",
+)
+_SETTING = re.compile(rf"^\W*({'|'.join(FrontMatter.model_fields)}) *:", re.I)
+
+
+def _is_null(node: yaml.Node) -> bool:
+    return node.tag.endswith(":null")
+
+
+def _unclear_gate(name: str, node: yaml.Node) -> str | None:
+    if isinstance(node, yaml.MappingNode):
+        return f"it has no bound. Give {GATE_FORMS}" if all(_is_null(value) for _, value in node.value) else None
+    if keyword(node.value) in UNCLEAR_OFF:
+        return f"`{node.value}` can be read two ways. Write `{name}: 0` to allow none, or `{name}: off` for no gate"
+    return None
+
+
+def _named_twice(node: yaml.MappingNode) -> str | None:
+    seen = set()
+    for key, _ in node.value:
+        if fold(key.value) in seen:
+            return f"{key.value} is given twice, since letter case does not matter. Join the two"
+        seen.add(fold(key.value))
+    return None
+
+
+def _misread_text(keys: Keys, node: yaml.ScalarNode, header: str) -> str | None:
+    section, typed = keyword(keys[0]), header[node.start_mark.index : node.end_mark.index]
+    is_cut = not node.style and re.compile(r" +#[^\s#]| # \d").match(header, node.end_mark.index)
+    if is_cut and (not typed or section in _OF_FREE_TEXT):
+        return "YAML drops all from the # on. Put the value in single quotes, or a comment on a line of its own"
+    if not typed and len(keys) > (2 if section == "scenes" else 1):
+        return "it has no value. Give one, or remove the key"
+    if swallowed := next(filter(None, map(_SETTING.match, typed.split("\n")[1:])), None):
+        return f"its text runs on over `{swallowed[1]}`, which is then no setting. Check the quotes and the indent"
+    if section not in ("evidence", "capture") or _is_null(node):
+        return None
+    if not node.style and "\n" in typed:
+        return "YAML joins these lines into one pattern. Start each with a dash and a space"
+    mistake = mistake_in(node.value, is_forbidden=section == "evidence" and keyword(keys[-1]) == "forbid")
+    return mistake and f"the pattern {node.value!r} {mistake}"
+
+
+def _misreading(keys: Keys, node: yaml.Node, header: str) -> str | None:
+    if keyword(keys[0]) in ("gates", "golden") and len(keys) == 2:
+        return _unclear_gate(keys[1], node)
+    if isinstance(node, yaml.ScalarNode):
+        return _misread_text(keys, node, header)
+    if isinstance(node, yaml.MappingNode) and keyword(keys[0]) in _BY_NAME and len(keys) == 1:
+        return _named_twice(node)
+    return None
+
+
+def misread_settings(header: str, settings: FrontMatter) -> Iterator[tuple[int, str]]:
+    """Yields each one's line, from 0, and what to do about it."""
+    unused = {key for key in OF_RENDERING if settings.clips and key in settings.model_fields_set}
+    for keys, node in nodes_of(header):
+        if keys and (section := keyword(keys[0])) in unused:
+            unused.remove(str(section))
+            yield node.start_mark.line, f"{section} cannot apply, since with `clips` nothing is rendered. Remove it."
+        elif keys and (why := _misreading(keys, node, header)):
+            yield node.start_mark.line, f"{'.'.join(keys)}: {why}."
