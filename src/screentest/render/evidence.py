@@ -1,11 +1,11 @@
 """Proof that an arm's treatment ran, from what its job said."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from screentest.experiment.front_matter import Evidence
+from screentest.render.pattern_search import search
 from screentest.store.records import JobText
 
 
@@ -24,10 +24,8 @@ def _lines(said: JobText) -> list[str]:
 
 def captured(patterns: Mapping[str, str], said: JobText) -> dict[str, str]:
     """Each pattern's last match, since a running count ends on its total: its first group, if it has one."""
-    matches = (
-        (name, match) for name in patterns for line in _lines(said) for match in re.finditer(patterns[name], line)
-    )
-    return {name: next(filter(None, match.groups()), match[0]) for name, match in matches}
+    lines = _lines(said)
+    return {name: found.last_match for name, pattern in patterns.items() if (found := search(pattern, lines))}
 
 
 def check_evidence(rules: Evidence, said: JobText) -> list[EvidenceCheck]:
@@ -35,7 +33,7 @@ def check_evidence(rules: Evidence, said: JobText) -> list[EvidenceCheck]:
     gap = "" if said.complete else ", but part of the host's log for this job is missing"
 
     def first_match(pattern: str) -> str | None:
-        return next((line.strip() for line in lines if re.search(pattern, line)), None)
+        return found.first_line.strip() if (found := search(pattern, lines)) else None
 
     findings = []
     for pattern in rules.require:
