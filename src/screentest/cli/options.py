@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 ExperimentPath = Annotated[Path, Argument(metavar="EXPERIMENT", help="A folder with EXPERIMENT.md.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON document on stdout.")]
-StorePath = Annotated[Path | None, Option("--store", metavar="DIR", help="The store. Default: .screentest.")]
+StorePath = Annotated[Path | None, Option("--store", metavar="DIR", help="Default: the lab's .screentest.")]
 HostUrl = Annotated[str | None, Option("--host", metavar="URL", help="The ComfyUI host. Default: COMFYUI_URL.")]
 Headers = Annotated[
     list[str] | None,
