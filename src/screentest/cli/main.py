@@ -1,12 +1,14 @@
 """The `screentest` command: its table of commands, and how it ends."""
 
 import ctypes
+import errno
 import io
 import logging
 import os
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, NoReturn
 
@@ -14,10 +16,11 @@ import typer
 
 from screentest import __version__
 from screentest.cli import branch, experiments, files, host, pipeline, results, review
+from screentest.cli.crash import plain_words, record_crash
 from screentest.cli.output import ProgressLines, complain, print_json
 from screentest.errors import BadInput, ScreentestError
 
-_INTERRUPTED = 130
+_CRASHED, _INTERRUPTED, _PIPE_CLOSED = 70, 130, 141
 _M_ARENA_MAX = -8  # from glibc's malloc.h
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -63,14 +66,43 @@ def _interrupt(*_: object) -> NoReturn:
 
 
 def _tell(problems: list[str]) -> None:
-    complain("error", problems)
-    if "--json" in sys.argv:
-        print_json({"errors": problems})
+    with suppress(OSError):  # the status must get out though the output cannot
+        complain("error", problems)
+        if "--json" in sys.argv:
+            print_json({"errors": problems})
 
 
-def _fail(error: ScreentestError) -> NoReturn:
-    _tell(error.problems)
-    sys.exit(error.exit_status)
+def _unwrapped(error: BaseException) -> BaseException:
+    """Typer and rich turn some errors into status 1, and pathlib turns a loop of links into a RuntimeError."""
+    inner = error.__context__
+    if isinstance(error, SystemExit) and isinstance(inner, typer.Abort):
+        return inner.__context__ or inner
+    if isinstance(error, SystemExit) and isinstance(inner, BrokenPipeError):
+        return inner
+    if isinstance(error, RuntimeError) and isinstance(inner, OSError) and inner.errno == errno.ELOOP:
+        return inner
+    return error
+
+
+def _end(error: BaseException) -> NoReturn:
+    """Status 1 says that a gate failed, so only a command may choose it."""
+    match error:
+        case KeyboardInterrupt() | SystemExit(code=130):
+            _tell(["interrupted; what is finished is kept, and the same command goes on from here."])
+            os._exit(_INTERRUPTED)  # without waiting for downloads: every write is atomic
+        case SystemExit(code=0 | 2 | None) | SystemExit(__context__=typer.Exit()):
+            raise error
+        case BrokenPipeError():
+            os._exit(_PIPE_CLOSED)  # without a last flush, which would fail again
+        case ScreentestError():
+            problems, status = error.problems, error.exit_status
+        case OSError():
+            subject = error.filename or "A file could not be read or written"
+            problems, status = [f"{subject}: {error.strerror or plain_words(error)}."], BadInput.exit_status
+        case _:
+            problems, status = [record_crash(error)], _CRASHED
+    _tell(problems)
+    sys.exit(status)
 
 
 def _tune_process() -> None:
@@ -91,12 +123,5 @@ def main(command: Callable[[], object] = partial(app, prog_name="screentest")) -
         signal.signal(number, _interrupt)
     try:
         command()
-    except ScreentestError as error:
-        _fail(error)
-    except OSError as error:
-        _fail(BadInput(f"{error.filename or 'A file could not be read or written'}: {error.strerror or error}."))
-    except (SystemExit, KeyboardInterrupt) as exit:
-        if isinstance(exit, SystemExit) and exit.code != _INTERRUPTED:
-            raise
-        _tell(["interrupted; what is finished is kept, and the same command goes on from here."])
-        os._exit(_INTERRUPTED)  # without waiting for downloads: every write is atomic
+    except BaseException as error:
+        _end(_unwrapped(error))

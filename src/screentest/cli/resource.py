@@ -5,12 +5,14 @@ from functools import partial
 from pathlib import Path
 
 from screentest.cli.main import main as run_command
-from screentest.concourse.protocol import serve
 from screentest.errors import BadInput
-from screentest.lab import resource
 
 
 def _answer() -> None:
+    # Here, so that an error in an import is reported like any other.
+    from screentest.concourse.protocol import serve
+    from screentest.lab import resource
+
     match sys.argv[1:]:
         case ["check"]:
             serve(resource.check)
