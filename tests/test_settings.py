@@ -64,7 +64,7 @@ def test_a_store_in_the_home_folder_does_not_take_in_other_labs(lab, monkeypatch
         ('store = "~no-such-user/store"', "~no-such-user is nobody's home folder"),
         ('store = "loop/store"', "a link that leads nowhere"),
         (r'store = "D:\temp"', "single quotes"),
-        (r'store = "C:\Users"', "single ones"),
+        (r'store = "C:\Users"', "single quotes"),
     ],
 )
 def test_a_store_that_cannot_be_meant_is_refused(lab, line, words):

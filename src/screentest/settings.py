@@ -35,6 +35,10 @@ _IN_FILE = {
     "speech_model": ("SCREENTEST_SPEECH_MODEL",),
     "device": ("SCREENTEST_DEVICE",),
 }
+_TOML_ADVICE = (
+    "If it was pasted, look for a ``` line, curly quotes or a non-breaking space. "
+    "A path with backslashes goes in single quotes."
+)
 _PATHS = ("store", "comfyui_ca_file")
 _NAMES_OR_PATHS = ("detector", "image_model", "prompt_model", "speech_model")
 # The file may be a branch's, so it has no say in which repository and which main branch are trusted.
@@ -47,8 +51,7 @@ def parse_settings(text: str, where: Path | str) -> dict[str, Any]:
     try:
         data = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        advice = "Text goes in straight quotes, and a path with backslashes in single ones."
-        raise BadInput(f"{where}: this is not valid TOML: {error}. {advice}") from error
+        raise BadInput(f"{where}: this is not valid TOML: {error}. {_TOML_ADVICE}") from error
     if data.pop("format", _FORMAT) != _FORMAT:
         raise BadInput(f"{where}: this screentest reads only format {_FORMAT}. Upgrade it.")
     problems, known = Problems(), [*_IN_FILE, "metrics"]

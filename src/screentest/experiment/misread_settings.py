@@ -9,7 +9,8 @@ from screentest.experiment.front_matter import GATE_FORMS, UNCLEAR_OFF, FrontMat
 from screentest.experiment.mistyped_patterns import mistake_in
 from screentest.experiment.pairing import fold
 from screentest.experiment.plain_yaml import Keys, nodes_of
-from screentest.experiment.spelling import keyword
+from screentest.experiment.spelling import keyword, with_plain_spaces
+from screentest.experiment.stray_settings import SETTING_LINE
 
 _OF_FREE_TEXT = ("title", "output", "evidence", "capture", "scenes", "environments", "sweep")
 _BY_NAME = ("evidence", "scenes", "environments")
@@ -26,7 +27,6 @@ OF_RENDERING = (
     "output",
     "packs",
 )
-_SETTING = re.compile(rf"^\W*({'|'.join(FrontMatter.model_fields)}) *:", re.I)
 
 
 def _is_null(node: yaml.Node) -> bool:
@@ -57,8 +57,8 @@ def _misread_text(keys: Keys, node: yaml.ScalarNode, header: str) -> str | None:
         return "YAML drops all from the # on. Put the value in single quotes, or a comment on a line of its own"
     if not typed and len(keys) > (2 if section == "scenes" else 1):
         return "it has no value. Give one, or remove the key"
-    if swallowed := next(filter(None, map(_SETTING.match, typed.split("\n")[1:])), None):
-        return f"its text runs on over `{swallowed[1]}`, which is then no setting. Check the quotes and the indent"
+    if swallowed := next(filter(None, map(SETTING_LINE.match, with_plain_spaces(typed).split("\n")[1:])), None):
+        return f"its text runs on over `{swallowed['key']}`, which is then no setting. Check the quotes and the indent"
     if section not in ("evidence", "capture") or _is_null(node):
         return None
     if not node.style and "\n" in typed:

@@ -48,14 +48,14 @@ def read_experiment_md(path: Path) -> Page:
 def parse_experiment_md(text: str, path: Path | str) -> Page:
     header, prose = _split(text, path)
     try:
-        settings = _settings(header, path)
+        data, settings = _read_header(header, path)
     except BadInput:  # only now, since a page that reads as it stands must keep that reading
         header = with_plain_spaces(header)
-        settings = _settings(header, path)
+        data, settings = _read_header(header, path)
     lines_above = text.count("\n") - prose.count("\n")
     found = [
         *misread_settings(header, settings),
-        *((lines_above + line, why) for line, why in stray_settings(prose, plain_yaml.load(header))),
+        *((lines_above + line, why) for line, why in stray_settings(prose, data)),
     ]
     # The file's folder is left out, since these sentences are shared as marks.
     objections = [f"{Path(path).name}: line {line + 1}: {why}" for line, why in found[:_MAX_OBJECTIONS]]
@@ -73,7 +73,7 @@ def _split(text: str, path: Path | str) -> tuple[str, str]:
     return "", text
 
 
-def _settings(header: str, path: Path | str) -> FrontMatter:
+def _read_header(header: str, path: Path | str) -> tuple[object, FrontMatter]:
     try:
         data = plain_yaml.load(header) or {}
     except (yaml.YAMLError, ValueError) as error:
@@ -86,7 +86,7 @@ def _settings(header: str, path: Path | str) -> FrontMatter:
         raise BadInput(f"{path}: the front matter must be keys and values, such as `seeds: 12`.")
     empty = [key for key, value in data.items() if value is None and keyword(key) in FrontMatter.model_fields]
     try:
-        return FrontMatter.model_validate({key: value for key, value in data.items() if key not in empty})
+        return data, FrontMatter.model_validate({key: value for key, value in data.items() if key not in empty})
     except ValidationError as error:
         raise BadInput(*(f"{path}: {_problem(each, empty)}" for each in error.errors())) from error
 

@@ -13,7 +13,7 @@ from screentest.experiment.spelling import with_plain_spaces
 _KEYS = "|".join([*FrontMatter.model_fields, "gate", "claim"]).replace("_", "[_ -]")
 _DASHES = "-\u2010-\u2015\u2212"
 _QUOTES = "\"'\u201c\u201d"
-_SETTING = re.compile(
+SETTING_LINE = re.compile(
     rf"[{_DASHES} +*_{{{_QUOTES}]*(?P<key>{_KEYS})[*_{_QUOTES}]* *[:=\uff1a][*_]* *(?P<value>.*)", re.I
 )
 # These are the entries of gates, claims and evidence, and the tables of TOML.
@@ -23,10 +23,13 @@ _ENTRY = re.compile(
 )
 _MAPPING = re.compile(r"\[? *\{")
 _DATA = re.compile(r"\[[^]]*\]?|[-+.,\d% ]*\d%?|true|false|on|off|yes|no|identical|neutral", re.I)
+_NODE_NAMES = re.compile(r"([A-Z][a-z0-9]*[A-Z]\w*(\.\w+)?(, *|$))+")
 _NESTED = re.compile(r"[- ]*(\{|metric:|[\w.\"']+: *($|[{\[]|([-+.\d%]+|off|no|false)$))", re.I)
 _FENCE = re.compile(rf" *([{_DASHES}+=*_.~] *)+(ya?ml|toml)?| *(`{{3,}}|~{{3,}}).*")
 _HEADING = re.compile(r" *#+( |$)")
-_ANNOUNCES_SETTINGS = re.compile(rf"\W*(\w+ )?(settings|config|configuration|front ?matter|setup|{_KEYS})\W*", re.I)
+_ANNOUNCES_SETTINGS = re.compile(
+    rf"\W*(\w+ )?(settings|config|configuration|front ?matter|setup|{_KEYS})( are| (for|of) this \w+)?\W*", re.I
+)
 _COMMENT = re.compile(r"<!--((?!<!--).)*?-->", re.S)
 _WHY = (
     "stands outside the front matter, so it would not apply. Move it to the very top, between two lines of exactly "
@@ -40,15 +43,15 @@ def _without_comment(line: str) -> str:
 
 def _is_setting(line: str, below: str, is_set_apart: bool) -> bool:
     """Prose too starts lines with `Seeds: 8` or `output: a clip`, so the plainer forms need more to go on."""
-    if not (found := _SETTING.match(line)):
+    if not (found := SETTING_LINE.match(line)):
         return bool(_ENTRY.match(line))
     value, is_lower = _without_comment(" " + found["value"]).strip(), found["key"].islower()
     if not value:
         return bool(_NESTED.match(_without_comment(below)) or (is_lower and is_set_apart and below.startswith(" ")))
-    if _MAPPING.match(value):
+    if _MAPPING.match(value) or (is_lower and _NESTED.match(value)):
         return True
     is_bullet = line.lstrip().startswith(("- ", "* ", "+ "))
-    if _DATA.fullmatch(value):
+    if _DATA.fullmatch(value) or (is_lower and _NODE_NAMES.fullmatch(value)):
         return not is_bullet and (is_lower or is_set_apart)
     return is_lower and is_set_apart and not is_bullet and not value.endswith(".")
 
@@ -66,7 +69,8 @@ def _examples(lines: Sequence[str], top: int) -> set[int]:
         if token.type in ("fence", "code_block") and token.map:
             start, end = token.map
             above = next((lines[number] for number in reversed(range(start)) if lines[number]), "")
-            if "example" in above.lower() or not (start <= top or _ANNOUNCES_SETTINGS.fullmatch(above)):
+            says_example = "example" in above.lower() and not above.startswith("# ")
+            if says_example or not (start <= top or _ANNOUNCES_SETTINGS.fullmatch(above)):
                 quoted.update(range(start, end))
     return quoted
 
@@ -76,7 +80,7 @@ def _words(text: str) -> str:
 
 
 def _with_its_entries(lines: Sequence[str], start: int) -> str:
-    """A key with no value of its own owns all up to the next gap, however it is indented."""
+    """A key with no value of its own owns every line up to the next gap, however they are indented."""
     is_open = _without_comment(lines[start]).endswith((":", "{", "[", ","))
     rest = (_without_comment(lines[number]) for number in range(start + 1, len(lines)))
     entries = takewhile(lambda line: _is_sentence(line) and (is_open or line.startswith(" ")), rest)

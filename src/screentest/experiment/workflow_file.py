@@ -16,6 +16,7 @@ from screentest.experiment.seeds import is_seed_name
 from screentest.store.files import read_text
 
 _EXPORT = "In ComfyUI, open the workflow and choose Workflow > Export (API)."
+_NOT_IN_JSON = "It can hold no comment, no ``` line and no comma before a closing bracket."
 _RENDERED_SUFFIXES = {
     ".mp4",
     ".mov",
@@ -102,7 +103,7 @@ def _parse_json(text: str, source: str) -> Any:
     except RecursionError as error:
         raise too_deep from error
     except ValueError as error:
-        raise BadInput(f"{source}: this is not valid JSON: {error}. {_EXPORT}") from error
+        raise BadInput(f"{source}: this is not valid JSON: {error}. {_NOT_IN_JSON} {_EXPORT}") from error
     level = [data]
     for _ in range(MAX_NESTING):
         containers = (item for item in level if isinstance(item, dict | list))
