@@ -19,7 +19,7 @@ from av.video.reformatter import VideoReformatter
 
 from screentest.measure.models import FEATURES, Models, SeesPatches
 from screentest.measure.picture import Array, rgb_of
-from screentest.media.decode import Clip, frame_rate, frames
+from screentest.media.decode import Clip, frames, timing
 from screentest.settings import Settings
 
 MOMENTS, MOMENT_S, PATCHES = 4, 1 / 8, 336
@@ -37,7 +37,7 @@ def patches(rgb: Array, features: SeesPatches) -> Array:
 
 
 def change_in(clip: Clip, features: SeesPatches) -> float:
-    gap, converter = max(1, round(frame_rate(clip) * MOMENT_S)), VideoReformatter()
+    gap, converter = max(1, round(timing(clip)[0] * MOMENT_S)), VideoReformatter()
     length = sum(1 for _ in frames(clip))
     starts = [math.ceil((part + 0.5) * (length - gap) / MOMENTS - 0.5) for part in range(MOMENTS)]
     wanted = ((at, frame) for at, frame in enumerate(frames(clip)) if at in starts or at - gap in starts)

@@ -45,6 +45,18 @@ def write_clip(path, pictures, sound=None, fps=24, codec="libx264", pix_fmt="yuv
     return path
 
 
+def write_sound(path, sound, **options):
+    codec = {".flac": "flac", ".mp3": "libmp3lame", ".opus": "libopus", ".wav": "pcm_s16le", ".m4a": "aac"}[path.suffix]
+    layout = "stereo" if len(sound) == 2 else "mono"
+    path.parent.mkdir(exist_ok=True)
+    with av.open(str(path), "w", options=options) as container:
+        stream = container.add_stream(codec, rate=48000 if codec == "libopus" else RATE, layout=layout)
+        samples = av.AudioFrame.from_ndarray(np.ascontiguousarray(sound, np.float32), "fltp", layout)
+        samples.sample_rate, samples.pts = RATE, 0
+        container.mux([*stream.encode(samples), *stream.encode()])
+    return path
+
+
 def read_clip(path):
     """The pictures, and the codec of each stream."""
     with av.open(str(path)) as container:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from screentest.analysis.records import PairResult, Records, RenderResult
+from screentest.analysis.sound_ruin import is_hiss, is_stuck
 from screentest.experiment.front_matter import Bounds, FrontMatter
 from screentest.experiment.pairing import BASELINE
 from screentest.measure.meters.faults import COLLAPSED_CONTRAST
@@ -15,6 +16,7 @@ _RUINS = ("black", "frozen", "collapsed")
 _MOST, _NEARLY_ALL = 0.5, 0.8
 _DEFAULTS = {"lost_sound": Bounds(max=0.25)}  # two takes differ a little in how long they are silent
 _WASHED_OUT = 0.3  # of the baseline's contrast
+_OTHER_SOUND_DB = 6  # between spectra; rain or wind may be steady noise in one take and not quite in the next
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,9 @@ def _ruined(render: RenderResult, records: Records, gates: Gates) -> Iterator[Br
 
 def _washed_out(pair: PairResult, gates: Gates) -> Iterator[Breach]:
     """Mush from the very first frame shows no fall within its own clip."""
-    ours, theirs = (render.values["look.contrast"].number or 0 for render in (pair.baseline, pair.variant))
+    ours, theirs = (render.values["look.contrast"].number for render in (pair.baseline, pair.variant))
+    if ours is None or theirs is None:
+        return
     is_mush = theirs < min(COLLAPSED_CONTRAST, _WASHED_OUT * ours)
     if is_mush and "collapsed" not in gates and _share_of(pair.variant, _RUINS) <= _MOST:
         text = f"{pair.variant.name}: it is collapsed, with {theirs / ours:.0%} of the baseline's contrast."
@@ -96,6 +100,45 @@ def _turned_to_noise(pair: PairResult, gates: Gates) -> Iterator[Breach]:
         yield Breach("ruined", pair.variant, text, theirs, Bounds(max=_MOST))
 
 
+def _is_only_sound(render: RenderResult) -> bool:
+    return bool(render.measurement and not render.measurement.has_picture)
+
+
+def _lost_picture(pair: PairResult, gates: Gates) -> Iterator[Breach]:
+    """No picture is no better than a black one, so the same gate replaces this."""
+    if _is_only_sound(pair.variant) and not _is_only_sound(pair.baseline) and "black" not in gates:
+        yield Breach("ruined", pair.variant, f"{pair.variant.name}: it has no picture, and its baseline has one.")
+
+
+def _ruined_sound(pair: PairResult, gates: Gates) -> Iterator[Breach]:
+    """Where there is no picture, nothing else would show that the model has diverged."""
+    ours, theirs = (
+        render.measurement.audio if render.measurement else None for render in (pair.baseline, pair.variant)
+    )
+    if not (ours and theirs and _is_only_sound(pair.variant)):
+        return
+    is_other_sound = (pair.values["spectral_distance_db"].number or 0) >= _OTHER_SOUND_DB
+    if is_stuck(theirs) and not is_stuck(ours) and "collapsed" not in gates:
+        yield Breach("ruined", pair.variant, f"{pair.variant.name}: its sound is collapsed, stuck at one level.")
+    elif is_hiss(theirs) and not is_hiss(ours) and is_other_sound and "pure_noise" not in gates:
+        yield Breach(
+            "ruined", pair.variant, f"{pair.variant.name}: its sound is pure noise, and its baseline's is not."
+        )
+
+
+def _sound_notes(records: Records, gates: Gates) -> Iterator[str]:
+    baselines = [render for render in records.renders if render.plain_arm == BASELINE and render.measurement]
+    sounds = [
+        (r, r.measurement.audio) for r in baselines if _is_only_sound(r) and r.measurement and r.measurement.audio
+    ]
+    if "silent" not in gates and (count := sum(_share_of(render, ["silent"]) > _MOST for render, _ in sounds)):
+        yield f"{count} of {len(baselines)} baselines are silent. To fail that, gate `silent: {_MOST}`."
+    if count := sum(is_stuck(sound) for _, sound in sounds):
+        yield f"{count} of {len(baselines)} baselines have sound that is stuck at one level."
+    if count := sum(_is_only_sound(pair.baseline) and not _is_only_sound(pair.variant) for pair in records.pairs):
+        yield f"In {count} of {len(records.pairs)} pairs the baseline has no picture, so only sound was compared."
+
+
 def excused_notes(records: Records, gates: Gates, breaches: Sequence[Breach]) -> Iterator[str]:
     """Tells what the default gates let pass because the baseline has it too."""
     failed = {breach.subject for breach in breaches}
@@ -104,13 +147,14 @@ def excused_notes(records: Records, gates: Gates, breaches: Sequence[Breach]) ->
     for name, words, renders in ("frozen", "stand still", baselines), ("pure_noise", "are pure noise", sampled):
         if name not in gates and (count := sum(_share_of(render, [name]) > _MOST for render in renders)):
             yield f"{count} of {len(baselines)} baselines {words}. To fail that, gate `{name}: {_MOST}`."
+    yield from _sound_notes(records, gates)
 
 
 def _replayed(replay: PairResult, gates: Gates | None) -> Iterator[Breach]:
     if gates:
         yield from _gated(replay.variant, replay.values, gates, pinned=True)
     elif (drift := replay.measurement) and not drift.identical:
-        differing = "sound" if drift.video_identical else "picture"
+        differing = "picture" if drift.video_identical is False else "sound"
         text = f"{replay.variant.name}, against its pinned render: its {differing} is not identical."
         yield Breach("golden", replay.variant, text, against_pin=True)
 
@@ -136,6 +180,8 @@ def measured_breaches(records: Records, settings: FrontMatter) -> Iterator[Breac
     for pair in (pair for pair in records.pairs if pair.measurement):
         yield from _washed_out(pair, gates)
         yield from _turned_to_noise(pair, gates)
+        yield from _lost_picture(pair, gates)
+        yield from _ruined_sound(pair, gates)
         yield from _gated(pair.variant, pair.values, gates)
     for replay in (replay for replay in records.replays if replay.measurement):
         yield from _replayed(replay, settings.golden)

@@ -37,7 +37,7 @@ class ArmHarm:
 
     @property
     def words(self) -> str:
-        return ", ".join(KINDS.get(kind, kind) for kind in self.kinds)
+        return ", ".join(KINDS.get(kind, kind.replace("_", " ")) for kind in self.kinds)
 
 
 def _consistent_measures(pairs: Sequence[PairResult]) -> dict[str | None, list[str]]:

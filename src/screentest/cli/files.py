@@ -47,11 +47,14 @@ def diff(a: First, b: Second, as_json: options.AsJson = False) -> None:
 def _describe(path: Path, clip: "ClipMeasurement") -> None:
     from screentest.report import tables
 
-    say(f"{path}: {clip.width}x{clip.height}, {clip.frames} frames at {clip.fps:g} a second")
+    seen = f"{clip.width}x{clip.height}, {clip.frames} frames at {clip.fps:g} a second"
+    say(f"{path}: {seen if clip.has_picture else 'only sound'}")
     if audio := clip.audio:
         say(f"  sound: {audio.seconds:.2f} s, RMS {audio.rms:.4f}, {tables.shown(audio.loudness_lufs, '{:.1f}')} LUFS")
         say(*(f"  dropout: {gap.seconds:.2f} s at {gap.start_s:.2f} s" for gap in audio.dropouts))
     say(f"  faults: {'; '.join(tables.fault_text(fault, clip) for fault in clip.faults) or 'none'}")
+    if not clip.has_picture:
+        return
     if "adherence.prompt" in clip.metrics:
         say(f"  match with its prompt: {tables.shown(clip.metrics['adherence.prompt'], '{:.3f}')}")
     say(f"  suspected pops: {clip.popping.absent or clip.popping.count}")

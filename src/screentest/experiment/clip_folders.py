@@ -1,7 +1,7 @@
 """Folders of finished clips as the arms of an experiment, paired by their files' names."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from screentest.errors import BadInput, Problems
 from screentest.experiment.pairing import BASELINE, UNNAMED_SCENE, fold
 
 _SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi", ".gif", ".webp")
+_SOUND_SUFFIXES = (".flac", ".mp3", ".opus", ".ogg", ".wav", ".m4a", ".aac")
 _WITH_SOUND = "-audio"  # Video Helper Suite saves a clip twice, the first time silent
 
 
@@ -33,10 +34,27 @@ def _parsed(path: Path, *arm_words: str) -> tuple[str, int | None, str]:
     return scene or UNNAMED_SCENE, int(found[2]) if found else None, "" if found else name
 
 
-def _clips_in(folder: Path) -> list[Path]:
+def _files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
     files = sorted(folder.iterdir()) if folder.is_dir() else []
-    clips = {f for f in files if f.suffix.lower() in _SUFFIXES and not f.name.startswith(".")}
+    clips = {f for f in files if f.suffix.lower() in suffixes and not f.name.startswith(".")}
     return sorted(f for f in clips if f.with_stem(f.stem + _WITH_SOUND) not in clips)
+
+
+def _clips_in(folders: Mapping[str, Path]) -> dict[str, list[Path]]:
+    """Beside videos, a sound file may be an input or a track. It counts if it is a take that another arm has too."""
+
+    def takes(arm: str, paths: Iterable[Path]) -> set[tuple[str, int | None, str]]:
+        return {key for path in paths for key in (_parsed(path), _parsed(path, arm, folders[arm].resolve().name))}
+
+    videos = {arm: _files_in(folder, _SUFFIXES) for arm, folder in folders.items()}
+    sounds = {arm: _files_in(folder, _SOUND_SUFFIXES) for arm, folder in folders.items()}
+    clips = {}
+    for arm in folders:
+        own = takes(arm, videos[arm])
+        others = {key for other in folders if other != arm for key in takes(other, videos[other] + sounds[other])}
+        heard = (f for f in sounds[arm] if not own or (takes(arm, [f]) & others and not takes(arm, [f]) & own))
+        clips[arm] = sorted([*videos[arm], *heard])
+    return clips
 
 
 def read_takes(folders: Mapping[str, Path]) -> list[Take]:
@@ -44,7 +62,7 @@ def read_takes(folders: Mapping[str, Path]) -> list[Take]:
     if BASELINE not in folders or len(folders) < 2:
         raise BadInput("clips: give a folder for baseline, and one for each variant.")
     takes: dict[tuple[str, int | None, str], Take] = {}
-    clips = {arm: _clips_in(folder) for arm, folder in folders.items()}
+    clips = _clips_in(folders)
     # What the baseline's folder shares with another names no arm: new_york.mp4 may lie in old/ and in new/.
     others = {_parsed(path) for arm, paths in clips.items() if arm != BASELINE for path in paths}
     shared = others.intersection(map(_parsed, clips[BASELINE]))

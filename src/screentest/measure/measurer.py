@@ -10,7 +10,15 @@ from pydantic import TypeAdapter, ValidationError
 from screentest.errors import BadInput
 from screentest.measure.cache import FIRST_POPS, CachedResults
 from screentest.measure.decoding import Feed, decode
-from screentest.measure.meter import ClipMeter, FrameMeter, MeasuredPair, MeasuredRender, ModelMeter, PairMeter
+from screentest.measure.meter import (
+    NO_PICTURE,
+    ClipMeter,
+    FrameMeter,
+    MeasuredPair,
+    MeasuredRender,
+    ModelMeter,
+    PairMeter,
+)
 from screentest.measure.meters.popping import FirstPopsAndCuts, PopMeter
 from screentest.measure.models import NoModel, first_line
 from screentest.measure.registry import Registry
@@ -30,18 +38,28 @@ def _adapter(result: Any) -> TypeAdapter[Any]:
     return TypeAdapter(result)
 
 
+def _renders(measured: _Measured) -> list[MeasuredRender]:
+    return [measured.baseline, measured.variant] if isinstance(measured, MeasuredPair) else [measured]
+
+
 def _entry(measured: _Measured) -> CachedResults:
-    renders = [measured.baseline, measured.variant] if isinstance(measured, MeasuredPair) else [measured]
+    renders = _renders(measured)
     return CachedResults(renders[0].bench.store, *(render.subject.content_id for render in renders))
 
 
 def _lacking(measured: _Measured, meters: Sequence[_Meter]) -> list[_Meter]:
     """Takes what the cache holds, and returns a fresh instance of each meter that must still run."""
-    wanted = [type(meter) for meter in meters if meter.name not in measured.results]
+    has_pictures = all(render.clip.has_picture for render in _renders(measured))
+    fit = (meter for meter in meters if has_pictures or not meter.needs_picture)
+    wanted = [type(meter) for meter in fit if meter.name not in measured.results]
     cached = _entry(measured).read() if wanted else {}
     for meter in wanted:
-        with suppress(KeyError, ValidationError):
-            measured.results[meter.name] = _adapter(meter.result).validate_python(cached[meter.key()])
+        with suppress(ValidationError):
+            if meter.key() in cached:
+                measured.results[meter.name] = _adapter(meter.result).validate_python(cached[meter.key()])
+            elif (earlier := meter.carried_over(_renders(measured), cached)) is not None:
+                measured.results[meter.name] = _adapter(meter.result).validate_python(earlier)
+                _keep(measured, [meter()])
     return [meter() for meter in wanted if meter.name not in measured.results]
 
 
@@ -66,6 +84,8 @@ def keep_first_pops(renders: Iterable[MeasuredRender]) -> bool:
 
 
 def _clip_meters(registry: Registry, render: MeasuredRender) -> list[ClipMeter[Any]]:
+    if not render.clip.has_picture:
+        render.failures |= {meter.name: NO_PICTURE for meter in registry.meters if meter.needs_picture}
     return _lacking(render, [meter for meter in registry.meters if isinstance(meter, ClipMeter)])
 
 
@@ -102,7 +122,8 @@ def _perceived(meter: ModelMeter[Any], render: MeasuredRender, read: Sequence[st
 def perceive_clip(registry: Registry, render: MeasuredRender) -> None:
     """Runs the meters that need a model. A failure is noted with the render and never cached."""
     for meter in registry.meters:
-        if isinstance(meter, ModelMeter) and (read := meter.reads(render)) is not None:
+        is_fit = render.clip.has_picture or not meter.needs_picture
+        if isinstance(meter, ModelMeter) and is_fit and (read := meter.reads(render)) is not None:
             try:
                 render.results[meter.name] = _perceived(meter, render, read)
             except (NoModel, BadInput) as error:

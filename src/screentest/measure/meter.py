@@ -20,6 +20,8 @@ from screentest.store.records import Render
 from screentest.store.store import Store
 from screentest.store.votes import Votes
 
+NO_PICTURE = "the clip is only sound, with no picture"
+
 R = TypeVar("R")
 Numbers = dict[str, float | None]
 Figures = Mapping[str, float | Value | None]
@@ -89,7 +91,7 @@ class MeasuredRender(_WithResults):
     subject: Subject
     bench: Bench
     failures: dict[str, str] = field(default_factory=dict)
-    """For each meter whose model did not run, this says why."""
+    """For each meter that could not run, this says why."""
 
     @property
     def clip(self) -> Clip:
@@ -121,6 +123,8 @@ class Meter(Generic[R]):
     metrics: Sequence[Metric] = ()
     needs_switch = False
     """Such a meter runs only with perception switched on."""
+    needs_picture = False
+    """Such a meter is not run on a clip that is only sound, and its metrics are then absent."""
 
     def warnings(self) -> Iterable[str]:
         """Tells before any render what will keep it from measuring."""
@@ -154,6 +158,11 @@ class CachedMeter(Meter[R]):
         """A result is cached under this, so it is measured again only when something that it reads has changed."""
         return f"{cls.name}.{cls.version}({','.join(needed.key() for needed in cls.needs)})"
 
+    @classmethod
+    def carried_over(cls, renders: Sequence[MeasuredRender], cached: Mapping[str, Any]) -> Any:
+        """Picks an earlier version's result from the cache, if this version would give the same for these clips."""
+        return None
+
 
 class ModelMeter(CachedMeter[R]):
     """Shows a clip to a pretrained model, after the frame meters have run.
@@ -162,7 +171,7 @@ class ModelMeter(CachedMeter[R]):
     fails, the metrics under that name are absent.
     """
 
-    needs_switch = True
+    needs_switch = needs_picture = True
     model: Model[Any]
 
     def reads(self, render: MeasuredRender) -> Sequence[str] | None:
@@ -176,6 +185,8 @@ class ModelMeter(CachedMeter[R]):
 
 class FrameMeter(CachedMeter[R]):
     """Is fed the frames of the one decode. Each clip or pair gets an instance of its own."""
+
+    needs_picture = True
 
 
 class ClipMeter(FrameMeter[R]):

@@ -16,6 +16,7 @@ from screentest.measure.flow import Flow
 from screentest.media.decode import STILL_RATE
 
 _SMALL_PIXELS, _SMALL_MIN_SIDE = 288 * 162, 32
+_SMALL_MAX_SIDE = 4096  # OpenCV cannot warp a sliver that is much longer
 _SAMPLE_EVERY_S, _LONGEST_GAP = 0.19, 12  # no whole number of frames, so every phase of a short cycle is seen
 
 
@@ -30,6 +31,8 @@ class Picture:
     """Y, U and V as decoded, so that figures match FFmpeg's."""
     bits: int
     full_range: bool
+    matrix: int
+    """This is FFmpeg's number for the matrix that the planes are in."""
     find_flow: Callable[[], Array]
     is_sampled: bool
     """Costly meters look only at these pictures, each with the one before it."""
@@ -70,7 +73,7 @@ def rgb_of(frame: av.VideoFrame, converter: VideoReformatter) -> Array:
 
 
 def small_size(width: int, height: int) -> tuple[int, int]:
-    scale = math.sqrt(_SMALL_PIXELS / (width * height))
+    scale = min(math.sqrt(_SMALL_PIXELS / (width * height)), _SMALL_MAX_SIDE / max(width, height))
     return max(_SMALL_MIN_SIDE, round(width * scale)), max(_SMALL_MIN_SIDE, round(height * scale))
 
 
@@ -99,5 +102,6 @@ def pictures(frames: Iterable[av.VideoFrame]) -> Iterator[Picture]:
         full_range = frame.color_range == ColorRange.JPEG or frame.format.name.startswith(("yuvj", "gray"))
         planes = tuple(plane_array(plane, bits) for plane in frame.planes[:3])
         grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
-        yield Picture(decoded, small, grey, planes, bits, full_range, partial(flow.backward, grey, last), is_sampled)
+        find_flow = partial(flow.backward, grey, last)
+        yield Picture(decoded, small, grey, planes, bits, full_range, frame.colorspace, find_flow, is_sampled)
         last = grey

@@ -1,9 +1,13 @@
 """Clips as streams of frames and samples. A file that is cut short raises; it is never a shorter clip."""
 
+import math
+import threading
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -11,35 +15,46 @@ import av
 import numpy as np
 from av.container import InputContainer
 from numpy.typing import NDArray
-from PIL import Image, ImageSequence, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from screentest.errors import BadInput
+from screentest.media import limits
 from screentest.media.wholeness import damaged, whole_packets
 
 Kind = Literal["video", "animation", "still", "audio"]
 
 STILL_RATE = Fraction(24)  # stills declare no rate; this is H3's
+SOUND_RATE = Fraction(10)  # a clip without a picture counts its time in these frames
+_DECODER_OPTIONS = {"max_pixels": str(2 * limits.MAX_PIXELS)}  # decoders count their padding too
 # Only self-contained containers: playlists would let a "clip" read other files or the network.
-_OPEN_OPTIONS = {"format_whitelist": "mov,matroska,avi,flac,mp3,ogg,wav,aac"}
+_OPEN_OPTIONS = {"format_whitelist": "mov,matroska,avi,flac,mp3,ogg,wav,aac", **_DECODER_OPTIONS}
 _MAX_LEAD_IN_S = 600
 _PICTURE_FORMATS = ("PNG", "WEBP", "GIF", "JPEG", "BMP", "TIFF")
-_PICTURE_ERRORS = (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError)
+_PICTURE_ERRORS = (OSError, SyntaxError, ValueError, EOFError)
+_WARNING_FILTERS = threading.Lock()  # they are shared by all threads
 
 
 @dataclass(frozen=True)
 class Clip:
-    """One video or animation, or a run of stills, perhaps with its sound in a file apart."""
+    """One video or animation, or a run of stills, perhaps with its sound in a file apart; or sound alone."""
 
     pictures: tuple[Path, ...]
     audio: Path | None = None
 
     @classmethod
     def of(cls, path: Path) -> "Clip":
+        with suppress(BadInput):  # a file that cannot be read is reported when it is decoded
+            if kind_of(path) == "audio":
+                return cls((), path)
         return cls((path,))
 
     @property
+    def has_picture(self) -> bool:
+        return bool(self.pictures)
+
+    @property
     def path(self) -> Path:
-        return self.pictures[0]
+        return self.audio if self.audio and not self.pictures else self.pictures[0]
 
 
 @contextmanager
@@ -50,17 +65,49 @@ def reading_picture(path: Path) -> Iterator[None]:
         raise damaged(path, error) from error
 
 
+@contextmanager
+def _sizing_picture(path: Path) -> Iterator[None]:
+    """Pillow has a limit of its own, above ours, at which it warns or raises before the size can be read."""
+    with _WARNING_FILTERS, warnings.catch_warnings(), reading_picture(path):
+        warnings.simplefilter("error", Image.DecompressionBombWarning)
+        try:
+            yield
+        except (Image.DecompressionBombWarning, Image.DecompressionBombError) as error:
+            raise limits.too_many_pixels(path) from error
+
+
+def _webp_size(path: Path) -> tuple[int, int] | None:
+    """Pillow takes the memory for a WebP as it opens it, so the size is read from the header first."""
+    with path.open("rb") as file:
+        head = file.read(30)
+    lossless, lossy = int.from_bytes(head[21:25], "little"), int.from_bytes(head[26:30], "little")
+    return {
+        b"WEBPVP8X": (int.from_bytes(head[24:27], "little") + 1, int.from_bytes(head[27:30], "little") + 1),
+        b"WEBPVP8L": ((lossless & 0x3FFF) + 1, (lossless >> 14 & 0x3FFF) + 1),
+        b"WEBPVP8 ": (lossy & 0x3FFF, lossy >> 16 & 0x3FFF),
+    }.get(head[8:16])
+
+
 def open_picture(path: Path) -> Image.Image | None:
     """The file as Pillow reads it, or None when it is no picture."""
     if not path.is_file():
         raise BadInput(f"{path}: {'this is not a file' if path.exists() else 'no such file'}.")
     if path.stat().st_size == 0:
         raise BadInput(f"{path}: the file is empty.")
-    with reading_picture(path):
+    with _sizing_picture(path):
+        if size := _webp_size(path):
+            limits.check_size(path, *size)
         try:
-            return Image.open(path, formats=_PICTURE_FORMATS)
+            picture = Image.open(path, formats=_PICTURE_FORMATS)
         except UnidentifiedImageError:
             return None
+        try:
+            limits.check_size(path, *picture.size)
+            limits.check_animation(path, getattr(picture, "n_frames", 1), *picture.size)
+        except BaseException:
+            picture.close()
+            raise
+    return picture
 
 
 @contextmanager
@@ -72,7 +119,7 @@ def open_container(path: Path) -> Iterator[InputContainer]:
         with path.open("rb") as file:
             if file.read(8)[4:] == b"ftyp":
                 raise damaged(path, "an MP4 without a readable index") from error
-        raise BadInput(f"{path}: this is not a video or picture that can be read.") from error
+        raise BadInput(f"{path}: this is not a video, picture or sound that can be read.") from error
     try:
         with container:
             yield container
@@ -115,11 +162,19 @@ def _upright(frame: av.VideoFrame) -> av.VideoFrame:
 def _holds_ms(path: Path, picture: Image.Image) -> list[float]:
     """How long each picture of an animation is shown."""
     holds = []
-    with reading_picture(path):
-        for frame in ImageSequence.Iterator(picture):
-            frame.load()
-            holds.append(frame.info.get("duration") or 100)
+    for index in range(getattr(picture, "n_frames", 1)):
+        with _sizing_picture(path):
+            picture.seek(index)
+        limits.check_size(path, *picture.size)  # a later picture may be larger than the first
+        with reading_picture(path):
+            picture.load()
+        holds.append(picture.info.get("duration") or 100)
     return holds
+
+
+def _plain_rate(rate: Fraction) -> Fraction:
+    """A picture that is held for many minutes needs the larger denominator."""
+    return rate.limit_denominator(max(1001, math.ceil(10 / rate)))
 
 
 def _animation_timing(path: Path, picture: Image.Image) -> tuple[Fraction, list[int]]:
@@ -129,32 +184,54 @@ def _animation_timing(path: Path, picture: Image.Image) -> tuple[Fraction, list[
     holds = _holds_ms(path, picture)
     tick = max(min(holds), 5)
     repeats = [max(1, round(hold / tick)) for hold in holds]
+    limits.check_animation(path, sum(repeats), *picture.size)
+    limits.check_seconds(path, sum(holds) / 1000)
     mean_ms = sum(holds) / sum(repeats)
     whole_rate = int(1000 / mean_ms)
     # Savers cut 1000 / rate down to whole milliseconds: 41 ms means 24 a second.
     exact = whole_rate and 1000 / whole_rate - mean_ms < 1
-    return Fraction(whole_rate) if exact else Fraction(1000 / mean_ms).limit_denominator(1001), repeats
+    return Fraction(whole_rate) if exact else _plain_rate(Fraction(1000 / mean_ms)), repeats
 
 
-def frame_rate(clip: Clip) -> Fraction:
-    if picture := open_picture(clip.path):
-        with picture:
-            return _animation_timing(clip.path, picture)[0]
-    with open_container(clip.path) as container:
+def _video_timing(path: Path) -> tuple[Fraction, int]:
+    """The frame rate and the number of frames, without decoding any."""
+    with open_container(path) as container:
         stream = _video_stream(container)
         if stream is None or stream.time_base is None:
-            return STILL_RATE
+            return STILL_RATE, 0
+        if stream.codec_context:
+            limits.check_size(path, stream.width, stream.height)
         # Headers state a nominal rate, or twice it; the timestamps are what is played.
         packets = (packet for packet in container.demux(stream) if packet.size and not packet.is_discard)
         is_avi = container.format.name == "avi"  # which stores only decoding times
-        times = sorted(time for packet in packets if (time := packet.dts if is_avi else packet.pts) is not None)
+        stamps = [packet.dts if is_avi else packet.pts for packet in islice(packets, limits.MAX_FRAMES + 1)]
+        limits.check_frames(path, len(stamps))
         stated = [Fraction(rate) for rate in (stream.guessed_rate, stream.average_rate) if rate]
-        if len(times) < 2 or times[0] == times[-1]:
-            return stated[0] if stated else STILL_RATE
-        # A trim can leave a gap before the last frames, and coarse clocks round the rest.
-        times = times[:-3] if len(times) > 12 and max(np.diff(times[:-3])) < 1.5 * min(np.diff(times[:-3])) else times
-        mean = (len(times) - 1) / ((times[-1] - times[0]) * Fraction(stream.time_base))
-        return next((rate for rate in stated if abs(rate / mean - 1) < 0.02), mean).limit_denominator(1001)
+        rate = _played_rate(sorted(time for time in stamps if time is not None), Fraction(stream.time_base), stated)
+    limits.check_seconds(path, float(len(stamps) / rate))
+    return _plain_rate(rate), len(stamps)
+
+
+def _played_rate(times: list[int], time_base: Fraction, stated: list[Fraction]) -> Fraction:
+    if len(times) < 2 or times[0] == times[-1]:
+        return stated[0] if stated else STILL_RATE
+    # A trim can leave a gap before the last frames, and coarse clocks round the rest.
+    times = times[:-3] if len(times) > 12 and max(np.diff(times[:-3])) < 1.5 * min(np.diff(times[:-3])) else times
+    mean = (len(times) - 1) / ((times[-1] - times[0]) * time_base)
+    return next((rate for rate in stated if abs(rate / mean - 1) < 0.02), mean)
+
+
+def timing(clip: Clip) -> tuple[Fraction, int]:
+    """The frame rate and the number of frames. It raises for a clip that is beyond the limits."""
+    if not clip.has_picture:
+        seconds = sum(Fraction(frame.samples, frame.sample_rate) for frame in sound(clip))
+        return SOUND_RATE, math.ceil(seconds * SOUND_RATE)
+    limits.check_frames(clip.path, len(clip.pictures))
+    if picture := open_picture(clip.path):
+        with picture:
+            rate, repeats = _animation_timing(clip.path, picture)
+        return rate, sum(repeats) * len(clip.pictures)
+    return _video_timing(clip.path)
 
 
 def _picture_frames(path: Path, picture: Image.Image) -> Iterator[av.VideoFrame]:
@@ -170,16 +247,21 @@ def _picture_frames(path: Path, picture: Image.Image) -> Iterator[av.VideoFrame]
 
 
 def _video_frames(path: Path) -> Iterator[av.VideoFrame]:
+    _video_timing(path)  # what is beyond the limits is refused before any of it is decoded
     with open_container(path) as container:
         stream = _video_stream(container)
         if stream is None:
             raise BadInput(f"{path}: the file holds no video.")
+        if stream.codec_context is None:
+            raise BadInput(f"{path}: its video is in a codec that cannot be decoded. Save it as H.264.")
+        stream.codec_context.options = dict(_DECODER_OPTIONS)
         stream.thread_count = 1  # callers run clips side by side, and frame threads hide decoding errors
         count = 0
         for packet in whole_packets(path, container, stream):
             for frame in stream.decode(packet):
                 if frame.is_corrupt:
                     raise damaged(path, f"frame {count} does not decode")
+                limits.check_size(path, frame.width, frame.height)
                 count += 1
                 yield _upright(frame)
         if not count:
@@ -189,6 +271,7 @@ def _video_frames(path: Path) -> Iterator[av.VideoFrame]:
 def frames(clip: Clip) -> Iterator[av.VideoFrame]:
     """Every frame, upright, in the file's own pixel format."""
     size = None
+    limits.check_frames(clip.path, len(clip.pictures))
     for path in clip.pictures:
         picture = open_picture(path)
         for frame in _picture_frames(path, picture) if picture else _video_frames(path):
@@ -220,12 +303,20 @@ def sound(clip: Clip, rate: int | None = None, layout: str | None = None) -> Ite
         if not container.streams.audio:
             return
         stream = container.streams.audio[0]
-        resampler = av.AudioResampler(format="fltp", layout=layout, rate=rate)
+        if stream.codec_context is None:
+            raise BadInput(f"{path}: its sound is in a codec that cannot be decoded. Save it as AAC or FLAC.")
+        limits.check_seconds(path, float((stream.duration or 0) * (stream.time_base or 0)))
+        resampler, seconds = av.AudioResampler(format="fltp", layout=layout, rate=rate), 0.0
         for frame in _lead_in(container, stream):
             yield from resampler.resample(frame)
         for packet in whole_packets(path, container, stream):
             for frame in stream.decode(packet):
+                limits.check_sample_rate(path, frame.sample_rate)
+                seconds += frame.samples / frame.sample_rate
+                limits.check_seconds(path, seconds)  # a header may state no length, or a false one
                 yield from resampler.resample(frame)
+        if not (seconds or clip.has_picture):
+            raise damaged(path, "it has no samples")
         yield from resampler.resample(None)
 
 

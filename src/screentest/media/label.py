@@ -6,18 +6,21 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
 
+import av
 import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
 from PIL import Image
 
-from screentest.media.decode import Clip, frame_rate, frames, sound
+from screentest.errors import BadInput
+from screentest.media.decode import Clip, sound, timing
 from screentest.media.encode import SAMPLE_RATE, Pixels, write_mp4
+from screentest.media.limits import MAX_FRAMES
 from screentest.media.text import draw_text, text_width
+from screentest.media.waveform import shown_pictures
 
 _MIN_WIDTH = 400  # narrower clips are enlarged by a whole factor, to leave room for words
+_MAX_SIDE = 8192  # two of these are as wide as H.264 can be
 _BASELINE_COLOUR, _VARIANT_COLOUR, _PLAIN_COLOUR = "#8ec5ff", "#ffc46b", "#e8e8e8"
 
 
@@ -40,6 +43,22 @@ class Label:
         ]
 
 
+def shrinking(width: int, height: int) -> float:
+    """Returns the factor that makes a picture fit beside another in a video. It is 1 for any ordinary size."""
+    return min(1, _MAX_SIDE / max(width, height))
+
+
+def scaled_size(width: int, height: int, factor: float) -> tuple[int, int]:
+    return max(1, round(width * factor)), max(1, round(height * factor))
+
+
+def scaled(picture: Pixels, factor: float) -> Pixels:
+    if factor == 1:
+        return picture
+    size = scaled_size(picture.shape[1], picture.shape[0], factor)
+    return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_NEAREST if factor > 1 else cv2.INTER_AREA))
+
+
 @dataclass(frozen=True)
 class Layout:
     """Where a clip of this size lies in its labelled copy."""
@@ -48,8 +67,15 @@ class Layout:
     height: int
 
     @property
-    def zoom(self) -> int:
-        return math.ceil(_MIN_WIDTH / self.width)
+    def zoom(self) -> float:
+        most = _MAX_SIDE // max(self.width, self.height)
+        return min(math.ceil(_MIN_WIDTH / self.width), most) or shrinking(self.width, self.height)
+
+    @property
+    def shown_size(self) -> tuple[int, int]:
+        """A clip that is too tall to be enlarged enough is padded on its right."""
+        width, height = scaled_size(self.width, self.height, self.zoom)
+        return max(width, _MIN_WIDTH), height
 
     @property
     def text_size(self) -> int:
@@ -61,7 +87,7 @@ class Layout:
 
 
 def _bar(label: Label, layout: Layout) -> Pixels:
-    size, width = layout.text_size, layout.width * layout.zoom
+    size, width = layout.text_size, layout.shown_size[0]
     margin = size // 2
     bar = Image.new("RGB", (width, layout.bar_height), "#111111")
     for row, words in enumerate(label.lines()):
@@ -76,24 +102,24 @@ def _bar(label: Label, layout: Layout) -> Pixels:
 
 
 def _labelled(clip: Clip, label: Label) -> Iterator[Pixels]:
-    bar, converter = None, VideoReformatter()  # setting one up costs ten times what a small frame does
-    for frame in frames(clip):
-        picture: Any = converter.reformat(frame, format="rgb24").to_ndarray()
-        layout = Layout(frame.width, frame.height)
-        if (zoom := layout.zoom) > 1:
-            picture = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST)
+    bar = None
+    for original in shown_pictures(clip):
+        layout = Layout(original.shape[1], original.shape[0])
+        picture = scaled(original, layout.zoom)
+        if lacking := layout.shown_size[0] - picture.shape[1]:
+            picture = np.pad(picture, ((0, 0), (0, lacking), (0, 0)))
         if bar is None:
             bar = _bar(label, layout)
         yield np.vstack([bar, picture])
 
 
-def at_rate(pictures: Iterator[Pixels], own: Fraction, wanted: Fraction) -> Iterator[Pixels]:
+def _at_rate(pictures: Iterator[Pixels], own: Fraction, wanted: Fraction) -> Iterator[Pixels]:
     for index, picture in enumerate(pictures):
         for _ in range(math.ceil(index * wanted / own), math.ceil((index + 1) * wanted / own)):
             yield picture
 
 
-def beside(columns: Sequence[Iterator[Pixels]]) -> Iterator[Pixels]:
+def _beside(columns: Sequence[Iterator[Pixels]]) -> Iterator[Pixels]:
     """Nothing is scaled or cut: a smaller clip is padded, and a shorter one goes black."""
     blanks: list[Pixels] = []
     for row in zip_longest(*columns):
@@ -103,13 +129,32 @@ def beside(columns: Sequence[Iterator[Pixels]]) -> Iterator[Pixels]:
         yield np.hstack([p if len(p) == height else np.pad(p, ((0, height - len(p)), (0, 0), (0, 0))) for p in shown])
 
 
+def in_step(clips: Sequence[Clip], columns: Sequence[Iterator[Pixels]]) -> tuple[Iterator[Pixels], Fraction]:
+    """Returns the clips' pictures side by side at the highest of their rates, and that rate."""
+    timings = [timing(clip) for clip in clips]
+    rate = max(own for own, _ in timings)
+    for clip, (own, count) in zip(clips, timings, strict=True):
+        if (shown := math.ceil(count * rate / own)) > MAX_FRAMES:
+            has = f"at its partner's rate it has {shown:,} frames, and the limit is {MAX_FRAMES:,} frames"
+            raise BadInput(f"{clip.path}: {has}. Cut it shorter.")
+    paced = [_at_rate(column, own, rate) for column, (own, _) in zip(columns, timings, strict=True)]
+    return _beside(paced) if len(paced) > 1 else paced[0], rate
+
+
 def labelled_pictures(arms: Sequence[tuple[Clip, Label]]) -> tuple[Iterator[Pixels], Fraction]:
     """Returns one arm's pictures, or several side by side, with their rate."""
-    rates = [frame_rate(clip) for clip, _ in arms]
-    columns = [at_rate(_labelled(*arm), own, max(rates)) for arm, own in zip(arms, rates, strict=True)]
-    return beside(columns) if len(arms) > 1 else columns[0], max(rates)
+    return in_step([clip for clip, _ in arms], [_labelled(*arm) for arm in arms])
 
 
 def write_labelled(path: Path, arms: Sequence[tuple[Clip, Label]]) -> None:
     """The variant's sound is the first track, which browsers play; the baseline's is the second."""
-    write_mp4(path, *labelled_pictures(arms), [sound(clip, SAMPLE_RATE, "stereo") for clip, _ in reversed(arms)])
+    soundtracks = [sound(clip, SAMPLE_RATE, "stereo") for clip, _ in reversed(arms)]
+    try:
+        write_mp4(path, *labelled_pictures(arms), soundtracks)
+    except av.FFmpegError as error:
+        if isinstance(error, OSError):  # a full disk is not the clip's fault
+            raise
+        advice = "Save it at an ordinary size and rate"
+        raise BadInput(
+            f"{arms[-1][0].path}: its labelled copy cannot be encoded ({error.strerror}). {advice}."
+        ) from error

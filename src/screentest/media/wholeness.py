@@ -10,6 +10,7 @@ from av.stream import Stream
 from screentest.errors import BadInput
 
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
+_LONGEST_OGG_PAGE, _LONGEST_MP3_FRAME = 65_307, 1_441
 _SLACK_S = 0.25  # muxers differ on whether delays and the last frame's own duration count
 
 
@@ -18,7 +19,7 @@ def damaged(path: Path, detail: object) -> BadInput:
 
 
 def _declared_bytes(path: Path) -> int | None:
-    """What the header of an AVI or Matroska file says that it holds. A file that was piped says nothing."""
+    """What the header of an AVI, WAV or Matroska file says that it holds. A file that was piped says nothing."""
     with path.open("rb") as file:
         head = file.read(256)
     if head.startswith(b"RIFF"):
@@ -33,18 +34,39 @@ def _declared_bytes(path: Path) -> int | None:
     return start + length + size if size != unknown else None
 
 
+def _has_last_page(path: Path) -> bool:
+    """An Ogg file declares no length, but it marks its last page."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _LONGEST_OGG_PAGE))
+        page = b"OggS\0" + file.read().rpartition(b"OggS\0")[2]
+    return len(page) > 26 and bool(page[5] & 4) and len(page) >= 27 + page[26] + sum(page[27 : 27 + page[26]])
+
+
+def _is_length_guessed(path: Path, container: InputContainer, first_packet_at: int) -> bool:
+    """FFmpeg guesses it from the bit rate for raw AAC, and for an MP3 that does not open with a count of frames."""
+    if container.format.name != "mp3":
+        return container.format.name == "aac"
+    with path.open("rb") as file:
+        file.seek(start := max(0, first_packet_at - _LONGEST_MP3_FRAME))
+        head = file.read(first_packet_at - start)
+    return not any(tag in head for tag in (b"Xing", b"Info", b"VBRI"))
+
+
 def whole_packets(path: Path, container: InputContainer, wanted: Stream) -> Iterator["av.Packet[Stream]"]:
     """The packets of one stream, or BadInput once it is clear that some are missing."""
     declared_bytes = _declared_bytes(path)
     if declared_bytes and (size := path.stat().st_size) < declared_bytes:
         raise damaged(path, f"it holds {size:,} of its {declared_bytes:,} bytes")
-    count, end_s = 0, 0.0
+    if container.format.name == "ogg" and not _has_last_page(path):
+        raise damaged(path, "its last page is missing")
+    count, end_s, first_at = 0, 0.0, 0
     for packet in container.demux():
         if packet.is_corrupt:
             raise damaged(path, "a packet is incomplete")
         if packet.pts is not None and packet.time_base:
             end_s = max(end_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
         if packet.stream is wanted:
+            first_at = first_at if count else packet.pos or 0
             count += packet.size > 0
             yield packet
     declared_s = (container.duration or 0) / av.time_base
@@ -52,5 +74,5 @@ def whole_packets(path: Path, container: InputContainer, wanted: Stream) -> Iter
         indexed = len(wanted.index_entries)  # not `frames`, which counts what an edit list trims away
         if count < indexed:
             raise damaged(path, f"it holds {count} of its {indexed} {wanted.type} frames")
-    elif not declared_bytes and end_s < declared_s - _SLACK_S:
+    elif not declared_bytes and end_s < declared_s - _SLACK_S and not _is_length_guessed(path, container, first_at):
         raise damaged(path, f"it ends at {end_s:.2f} s of {declared_s:.2f} s")

@@ -138,6 +138,11 @@ def _empty_audio(_: Context, duration: float, sample_rate: int, channels: int) -
     return ((np.zeros((channels, round(duration * sample_rate)), np.float32), sample_rate),)
 
 
+@node("AudioAdjustVolume", ["AUDIO"], audio=["AUDIO", {}], volume=_int(-100, 100))
+def _adjust_volume(_: Context, audio: Sound, volume: int) -> tuple[Sound]:
+    return ((audio[0] * np.float32(10 ** (volume / 20)), audio[1]),)
+
+
 @node("CreateVideo", ["VIDEO"], images=_IMAGE, fps=_float(1, 120), optional={"audio": ["AUDIO", {}]})
 def _create_video(_: Context, images: list[Pixels], fps: float, audio: Sound | None = None) -> tuple[Video]:
     return ((images, fps, audio),)
@@ -147,6 +152,25 @@ def _create_video(_: Context, images: list[Pixels], fps: float, audio: Sound | N
 def _preview(context: Context, source: object) -> tuple[str]:
     context.ui["text"] = [str(source)]
     return (str(source),)
+
+
+def _next_path(context: Context, prefix: str, suffix: str) -> Path:
+    stem = (context.output_folder / prefix).resolve()
+    stem.parent.relative_to(context.output_folder)  # it raises for a prefix that leads out of the folder
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    taken = sum(file.name.startswith(f"{stem.name}_") for file in stem.parent.iterdir())
+    return stem.with_name(f"{stem.name}_{taken + 1:05}_.{suffix}")
+
+
+def _saved(context: Context, path: Path) -> dict[str, str]:
+    subfolder = path.parent.relative_to(context.output_folder).as_posix().removeprefix(".")
+    return {"filename": path.name, "subfolder": subfolder, "type": "output"}
+
+
+def _audio_frame(sound: Sound) -> av.AudioFrame:
+    frame = av.AudioFrame.from_ndarray(sound[0], "fltp", "stereo" if len(sound[0]) == 2 else "mono")
+    frame.sample_rate = sound[1]
+    return frame
 
 
 def _watermarked(picture: Pixels) -> Pixels:
@@ -168,17 +192,20 @@ def _watermarked(picture: Pixels) -> Pixels:
 )
 def _save_video(context: Context, video: Video, filename_prefix: str, **_: str) -> tuple[Video]:
     pictures, fps, sound = video
-    stem = (context.output_folder / filename_prefix).resolve()
-    subfolder = stem.parent.relative_to(context.output_folder)
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    taken = sum(file.name.startswith(f"{stem.name}_") for file in stem.parent.iterdir())
-    path = stem.with_name(f"{stem.name}_{taken + 1:05}_.mp4")
-    track = []
-    if sound:
-        track = [av.AudioFrame.from_ndarray(sound[0], "fltp", "stereo" if len(sound[0]) == 2 else "mono")]
-        track[0].sample_rate = sound[1]
+    path = _next_path(context, filename_prefix, "mp4")
+    track = [_audio_frame(sound)] if sound else []
     tags = {name: json.dumps(value) for name, value in context.embedded.items()}
     write_mp4(path, map(_watermarked, pictures), Fraction(fps).limit_denominator(1001), [track], tags, repeatable=True)
-    file = {"filename": path.name, "subfolder": subfolder.as_posix().removeprefix("."), "type": "output"}
-    context.ui.update(images=[file], animated=[True])
+    context.ui.update(images=[_saved(context, path)], animated=[True])
     return (video,)
+
+
+@node("SaveAudio", ["AUDIO"], is_output=True, audio=["AUDIO", {}], filename_prefix=["STRING", {}])
+def _save_audio(context: Context, audio: Sound, filename_prefix: str) -> tuple[Sound]:
+    path, frame = _next_path(context, filename_prefix, "flac"), _audio_frame(audio)
+    with av.open(str(path), "w") as container:
+        container.metadata.update({name: json.dumps(value) for name, value in context.embedded.items()})
+        stream = container.add_stream("flac", rate=frame.sample_rate, layout=frame.layout.name)
+        container.mux([*stream.encode(frame), *stream.encode()])
+    context.ui.update(audio=[_saved(context, path)])
+    return (audio,)

@@ -26,6 +26,10 @@ class Card:
         return [render.measurement for render in self.renders if render.measurement]
 
     @property
+    def has_picture(self) -> bool:
+        return any(clip.has_picture for clip in self.clips)
+
+    @property
     def seconds(self) -> float:
         return max(clip.frames / clip.fps for clip in self.clips)
 
@@ -48,16 +52,17 @@ class Card:
         """Each of its files that is in Immich has its words and its address here."""
         names = [("side by side", self.video.name)] if self.pair else []
         for render in self.renders:
+            role = "clip" if render.clip and render.clip.has_picture else "audio"
             names += [(render.arm, labelled_path(self.outcome.folder, render).name)]
-            names += [(f"{render.arm} original", name) for file, name in render.originals if file.role == "clip"][:1]
+            names += [(f"{render.arm} original", name) for file, name in render.originals if file.role == role][:1]
         return [(words, url) for words, name in names if (url := self.outcome.archive.url_of(name))]
 
     def player(self) -> list[dict[str, Any]]:
         """Says for each arm where its picture lies in the video, and its pops."""
         arms, left = [], 0
         for clip in self.clips:
-            layout = Layout(clip.width, clip.height)
-            width, height = clip.width * layout.zoom, clip.height * layout.zoom
+            layout = Layout(*clip.shown_size)
+            width, height = layout.shown_size
             place = {"left": left, "width": width, "height": height, "bar": layout.bar_height, "zoom": layout.zoom}
             pops = [pop.model_dump() for pop in clip.popping.events]
             arms.append({**place, "fps": clip.fps, "frames": clip.frames, "hasSound": bool(clip.audio), "pops": pops})

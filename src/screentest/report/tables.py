@@ -14,6 +14,7 @@ from screentest.measure.meters.faults import Fault
 from screentest.store.records import NodeFigures, Pack, Vram
 
 ABSENT = "–"
+ONLY_HEARD = "Only sound was compared: its level, length, timing and clicks, but not hiss or distortion."
 _LISTED_FRAMES = 8
 _NOTABLE_SHARE = 0.05
 _METHODS = {
@@ -193,22 +194,22 @@ def distances(found: PairMeasurement) -> Table:
     notes = [f"Absent: {why}." for why in dict.fromkeys(found.absent.values())]
     if found.drift and found.reading == "drifted":
         notes.append(f"The takes part at about frame {found.drift.parts_at_frame}.")
-    return Table(headings, [row], notes)
+    table = Table(headings, [row], notes)
+    return table if found.shifts else table.without_empty_columns()
 
 
 def shifts(found: PairMeasurement) -> Table:
     look, bands = found.shifts, found.band_changes_db or {}
     row = [
-        f"{look.lightness:+.1f}, {look.green_red:+.1f}, {look.blue_yellow:+.1f}",
-        shown(look.contrast_ratio, "{:.2f}×"),
-        shown(look.sharpness_ratio, "{:.2f}×"),
+        f"{look.lightness:+.1f}, {look.green_red:+.1f}, {look.blue_yellow:+.1f}" if look else ABSENT,
+        shown(look.contrast_ratio if look else None, "{:.2f}×"),
+        shown(look.sharpness_ratio if look else None, "{:.2f}×"),
         shown(found.loudness_change_lu, "{:+.1f} LU"),
         ", ".join(f"{name} {change:+.1f}" for name, change in bands.items()) or ABSENT,
         shown(found.spectral_distance_db, "{:.1f} dB"),
     ]
-    return Table(
-        ["Colour (L*, a*, b*)", "Contrast", "Sharpness", "Loudness", "Bands, dB", "Spectral distance"], [row]
-    ).without_empty_columns()
+    headings = ["Colour (L*, a*, b*)", "Contrast", "Sharpness", "Loudness", "Bands, dB", "Spectral distance"]
+    return Table(headings, [row] if set(row) != {ABSENT} else []).without_empty_columns()
 
 
 def harm_text(harm: Harm) -> str:
@@ -219,7 +220,11 @@ def harm_text(harm: Harm) -> str:
 
 def fault_text(fault: Fault, clip: ClipMeasurement) -> str:
     name = fault.kind.replace("_", " ")
-    return name if fault.frames == clip.frames else f"{name} from frame {fault.frame} ({fault.frames} frames)"
+    if fault.frames == clip.frames:
+        return name
+    if clip.has_picture:
+        return f"{name} from frame {fault.frame} ({fault.frames} frames)"
+    return f"{name} from {fault.frame / clip.fps:.1f} s (for {fault.frames / clip.fps:.1f} s)"
 
 
 def where_to_look(analysis: Analysis) -> Table:

@@ -12,6 +12,7 @@ from screentest.analysis.records import PairResult, RenderResult
 from screentest.measure.measurement import ClipMeasurement
 from screentest.measure.meters.popping.record import Pop
 from screentest.media.decode import Clip
+from screentest.media.label import scaled_size, shrinking
 from screentest.store.votes import Answer, OnPair, OnPop, Subject, Vote
 
 _token = partial(secrets.token_hex, 8)
@@ -22,6 +23,15 @@ class ShownClip:
     clip: Clip
     measured: ClipMeasurement
     content_id: str
+
+    @property
+    def scale(self) -> float:
+        return shrinking(*self.measured.shown_size)
+
+    def public(self) -> dict[str, object]:
+        clip = self.measured
+        width, height = scaled_size(*clip.shown_size, self.scale)
+        return {"width": width, "height": height, "fps": clip.fps, "sound": bool(clip.audio)}
 
 
 @dataclass(eq=False)
@@ -43,7 +53,8 @@ class Showing:
             "scene": self.scene,
             "fps": fps,
             "frames": max(math.ceil(clip.frames * fps / clip.fps - 1e-6) for clip in clips),
-            "sides": [{"width": c.width, "height": c.height, "fps": c.fps, "sound": bool(c.audio)} for c in clips],
+            "sides": [self.left.public(), self.right.public()],
+            **({} if any(clip.has_picture for clip in clips) else {"onlySound": True}),
         }
 
 
@@ -83,7 +94,8 @@ def _preference(showing: Showing) -> Question:
 
 def _suspicion(showing: Showing, side: ShownClip, pop: Pop, after: list[OnPair]) -> Question:
     on = OnPop(clip=side.content_id, frame=pop.frame, box=pop.box)
-    shown = pop.model_dump(include={"kind", "frame", "before_frame", "after_frame", "box"})
+    shown = pop.model_dump(include={"kind", "frame", "before_frame", "after_frame"})
+    shown["box"] = [round(value * side.scale) for value in pop.box]
     return Question(showing, on, {"confirm": 1, "dismiss": -1}, {**shown, "side": int(side is showing.right)}, after)
 
 

@@ -6,11 +6,10 @@ import wave
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
-
-from screentest.media.decode import Clip, frame_rate, frames, samples_of, sound
+from screentest.media.decode import Clip, samples_of, sound
 from screentest.media.encode import SAMPLE_RATE, write_mp4
-from screentest.media.label import at_rate, beside
+from screentest.media.label import in_step, scaled, shrinking
+from screentest.media.waveform import shown_pictures
 from screentest.review.ballot import Showing
 
 TYPES = {"both.mp4": "video/mp4", "left.wav": "audio/wav", "right.wav": "audio/wav"}
@@ -18,10 +17,8 @@ TYPES = {"both.mp4": "video/mp4", "left.wav": "audio/wav", "right.wav": "audio/w
 
 def _write_pictures(path: Path, *clips: Clip) -> None:
     """One stream, so that the two sides cannot drift apart."""
-    rates = [frame_rate(clip) for clip in clips]
-    pictures = [(np.asarray(frame.to_ndarray(format="rgb24"), np.uint8) for frame in frames(clip)) for clip in clips]
-    columns = [at_rate(each, rate, max(rates)) for each, rate in zip(pictures, rates, strict=True)]
-    write_mp4(path, beside(columns), max(rates))
+    columns = [(scaled(each, shrinking(*each.shape[:2])) for each in shown_pictures(clip)) for clip in clips]
+    write_mp4(path, *in_step(clips, columns))
 
 
 def _write_sound(path: Path, clip: Clip) -> None:

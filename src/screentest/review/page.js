@@ -68,6 +68,8 @@ function goTo(to) {
     place.push(`suspected pop ${own.indexOf(question) + 1} of ${own.length}`);
     const what = question.pop.kind === "appear" ? "appear from nowhere" : "vanish into nothing";
     enter("pop", `Does something ${what} in the box?`, "At half speed. Walking in, turning or passing behind something is no pop.");
+  } else if (question.onlySound) {
+    enter("pair", "Which sounds better?", "Sides are drawn at random for each pair. Press S to hear each in turn, and then vote.");
   } else {
     enter("pair", "Which clip is better?", "Sides are drawn at random for each pair. Judge the picture, the motion and the sound.");
   }

@@ -12,9 +12,11 @@ let question = null;
 let [first, last, frame] = [0, 0, 0];
 let heard = null; // browsers play no sound until asked
 let isReady = false;
+let unheard = new Set();
 let onReady = () => {};
 
-export const ready = () => isReady;
+// A waveform is nothing to vote on, so a pair that is only sound must first be heard.
+export const ready = () => isReady && !unheard.size;
 
 export function watch(onChange, onError) {
   onReady = onChange;
@@ -26,6 +28,7 @@ export function show(next) {
   video.pause();
   if (!question) return followWithSound();
   const { pop, sides, fps, frames, media } = question;
+  unheard = new Set(question.onlySound && !question.choice ? [0, 1] : []);
   const at = (own, seconds) => Math.min(Math.max(Math.round((own / sides[pop.side].fps + seconds) * fps), 0), frames - 1);
   [first, last] = pop ? [at(pop.before_frame, -AROUND_POP_S), at(pop.after_frame, AROUND_POP_S)] : [0, frames - 1];
   const sizes = pop ? [sides[pop.side], { width: CLOSE_UP, height: CLOSE_UP }] : sides;
@@ -113,7 +116,8 @@ function refresh() {
   $("#play").textContent = video.paused ? "Play" : "Pause";
   $("#listen").textContent = heard === 0 ? "Hear right" : "Hear left";
   $("[data-key=m]").disabled = heard === null;
-  $("output").textContent = `frame ${frame} / ${frames - 1}`;
+  $("output").textContent = question.onlySound ? `${(frame / question.fps).toFixed(1)} s` : `frame ${frame} / ${frames - 1}`;
+  if (isReady && !video.paused && unheard.delete(heard)) onReady();
   slider.value = frame;
   figures.forEach(({ firstElementChild: caption }, side) => {
     const isHeard = !pop && side === heard;

@@ -13,7 +13,7 @@ from screentest.measure.measurement import ClipMeasurement
 from screentest.measure.measurer import content_id
 from screentest.measure.meter import Bench
 from screentest.measure.registry import built_in
-from screentest.media.decode import Clip, kind_of
+from screentest.media.decode import Clip, timing
 from screentest.report.documents import ClipComparison
 from screentest.report.outcome import Outcome
 from screentest.report.write import REPORT_FILES, SIGNATURE, write_report
@@ -32,9 +32,8 @@ def _measured(settings: Settings, **paths: Path) -> Records:
     problems, renders = Problems(switch_problems(settings.perception)), []
     for arm, path in paths.items():
         with problems.gather():
-            if kind_of(path) == "audio":
-                raise BadInput(f"{path}: the file holds sound, but no video.")
-            id = content_id(clip := Clip.of(path))
+            timing(clip := Clip.of(path))  # an unfit file is refused before its partner is measured
+            id = content_id(clip)
             stem = f"{safe_name(path.stem)}_{arm}_{id[:8]}"
             renders.append(RenderResult(scene=path.name, arm=arm, plain_arm=arm, stem=stem, clip=clip, content_id=id))
     problems.raise_if_any()
@@ -67,7 +66,9 @@ def _write_comparison(folder: Path, records: Records, perception: bool) -> Path 
     experiment = Experiment("", Path(), FrontMatter(title=title, perception=perception))
     analysis = describe(experiment, records, built_in().with_perception(perception).metrics)
     with labelling("", folder.resolve(), records) as labelled:
-        return write_report(labelled(with_crops(Outcome(analysis, folder.resolve())))).report
+        outcome = write_report(labelled(with_crops(Outcome(analysis, folder.resolve()))))
+    Problems(outcome.problems).raise_if_any()
+    return outcome.report
 
 
 def compare_clips(baseline: Path, variant: Path, out: Path | None, settings: Settings) -> ClipComparison:

@@ -11,7 +11,7 @@ from screentest.measure.depth import tap_distances
 from screentest.measure.harm import Sign, leans_of
 from screentest.measure.measurement import clip_measurement, pair_measurement
 from screentest.measure.measurer import keep_first_pops, measure_clip, measure_pair, perceive_clip
-from screentest.measure.meter import Bench, MeasuredPair, MeasuredRender
+from screentest.measure.meter import NO_PICTURE, Bench, MeasuredPair, MeasuredRender
 from screentest.measure.meters.adherence import AdherenceMeter
 from screentest.measure.registry import Registry
 
@@ -54,7 +54,8 @@ class Measuring:
             perceive_clip(self._registry, self._renders[render])
 
     def _failure_notes(self) -> Iterator[str]:
-        failures = Counter(failure for render in self._renders.values() for failure in render.failures.items())
+        every = (failure for render in self._renders.values() for failure in render.failures.items())
+        failures = Counter((name, reason) for name, reason in every if reason != NO_PICTURE)
         for (name, reason), clips in failures.items():
             harm = ", so harm was judged without it" if self._pairs else ""
             yield f"Perception of {name} is absent for {clips} of {len(self._renders)} clips{harm}: {reason}"
@@ -71,6 +72,8 @@ class Measuring:
                 self._renders[baselines[render]] if render in baselines else None,
             )
             for meter in self._registry.meters:
+                if meter.needs_picture and not measured.clip.has_picture:
+                    continue
                 if (result := meter.measure(measured, baseline)) is not None:
                     measured.results[meter.name] = result
 

@@ -1,20 +1,22 @@
 """How far two clips are apart, frame by frame. Distance is not quality."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from statistics import fmean
-from typing import Literal
+from typing import Any, Literal
 
 import av
 import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from screentest.measure.meter import Figures, MeasuredPair, PairMeter
+from screentest.measure.luma import are_coded_alike, comparable_lumas, share_a_matrix
+from screentest.measure.meter import Figures, MeasuredPair, MeasuredRender, PairMeter
 from screentest.measure.meters.shape import Shape, ShapeMeter
 from screentest.measure.metric import Metric, Value
-from screentest.measure.picture import Array, Picture, plane_array, rgb_of
+from screentest.measure.picture import Array, Picture, pictures, plane_array, rgb_of
+from screentest.media.decode import frames
 from screentest.store.records import Record
 
 Reading = Literal["identical", "the same take", "drifted", "another take"]
@@ -40,7 +42,8 @@ class Drift(Record):
 
 
 class Distance(Record):
-    video_identical: bool = False
+    video_identical: bool | None = False
+    """It is None where neither clip has a picture."""
     reading: Reading | None = None
     psnr_db: float | None = None
     ssim: float | None = None
@@ -118,8 +121,18 @@ def _drift(likeness: Sequence[float]) -> Drift:
     )
 
 
+def distance_of(pair: MeasuredPair) -> Distance:
+    """A pair that lacks a picture has one too, in which every figure is absent."""
+    seen = [render[ShapeMeter].has_picture for render in (pair.baseline, pair.variant)]
+    if all(seen):
+        return pair[DistanceMeter]
+    why = f"the {'variant' if seen[0] else 'baseline'} has no picture" if any(seen) else "neither clip has a picture"
+    absent = dict.fromkeys((*_FIGURES, "shifts", *(() if any(seen) else ("video_identical",))), why)
+    return Distance(video_identical=False if any(seen) else None, absent=absent)
+
+
 class DistanceMeter(PairMeter[Distance]):
-    name, version, result = "distance", 1, Distance
+    name, version, result = "distance", 2, Distance
     needs = (ShapeMeter,)
     metrics = (
         # The PSNR of equal clips is infinite, and a difference needs a number to count from.
@@ -128,6 +141,13 @@ class DistanceMeter(PairMeter[Distance]):
         Metric("mean_abs_diff", "mean difference", "levels", of_twins=0, kind="distance"),
         Metric("pct_over_8", "percentage of pixels off by over 8", "%", of_twins=0, kind="distance"),
     )
+
+    @classmethod
+    def carried_over(cls, renders: Sequence[MeasuredRender], cached: Mapping[str, Any]) -> Any:
+        """Version 1 took each clip's luma in its own matrix, which is right where they share one."""
+        if (earlier := cached.get(f"{cls.name}.1({ShapeMeter.key()})")) is None:
+            return None
+        return earlier if share_a_matrix(*(next(pictures(frames(render.clip))) for render in renders)) else None
 
     def __init__(self) -> None:
         self.identical = True
@@ -138,8 +158,7 @@ class DistanceMeter(PairMeter[Distance]):
         self.per_frame = FrameDistances()
 
     def add(self, a: Picture, b: Picture) -> None:
-        alike = (a.bits, a.full_range) == (b.bits, b.full_range)
-        lumas, bits = ((a.luma, b.luma), a.bits) if alike else ((a.limited_luma(), b.limited_luma()), 8)
+        *lumas, bits = comparable_lumas(a, b)
         pixels = a.luma.size
         self._errors.append(cv2.norm(lumas[0], lumas[1], cv2.NORM_L2SQR) / pixels / (2**bits - 1) ** 2)
         if self._ssim is None and min(a.luma.shape) >= _SSIM_WINDOW:
@@ -154,7 +173,7 @@ class DistanceMeter(PairMeter[Distance]):
         self.per_frame.mean_abs_diff.append(round(total / difference.size, 4))
         self.per_frame.pct_over_8.append(round(100 * cv2.countNonZero(over) / pixels, 4))
         self.per_frame.likeness.append(_likeness(a, b))
-        self.identical = self.identical and alike and all(map(np.array_equal, a.planes, b.planes))
+        self.identical = self.identical and are_coded_alike(a, b) and all(map(np.array_equal, a.planes, b.planes))
 
     def _reading(self, drift: Drift) -> Reading:
         if self.identical:

@@ -7,17 +7,18 @@ from typing import Literal, get_args
 import cv2
 import numpy as np
 
-from screentest.measure.meter import ClipMeter, Figures, MeasuredRender
+from screentest.measure.meter import NO_PICTURE, ClipMeter, Figures, MeasuredRender
 from screentest.measure.meters.popping import PopMeter
 from screentest.measure.meters.shape import ShapeMeter
 from screentest.measure.meters.sound import SoundMeter
 from screentest.measure.meters.sound.track import SoundMeasurement
-from screentest.measure.metric import Metric
+from screentest.measure.metric import Metric, Value
 from screentest.measure.picture import Array, Picture
 from screentest.measure.runs import runs_of
 from screentest.store.records import Record
 
 FaultKind = Literal["black", "frozen", "collapsed", "flicker", "silent", "clipped", "no_audio", "short_audio"]
+_SEEN = ("black", "frozen", "collapsed", "flicker")
 _BLACK_MEAN, _BLACK_BRIGHTEST = 10, 28
 # A real collapse took the deviation from 41-46 to 8-10; sound generated clips stay over 27.
 COLLAPSED_CONTRAST, _COLLAPSED_SHARE, _FLAT_CONTRAST = 14, 0.4, 3
@@ -42,6 +43,7 @@ class FaultMeter(ClipMeter[Faults]):
     """It keeps a few numbers for each frame."""
 
     name, version, result = "faults", 1, Faults
+    needs_picture = False
     needs = (ShapeMeter, PopMeter, SoundMeter)
     metrics = tuple(
         Metric(kind, f"{kind.replace('_', '-')} share of the clip", "share", is_share=True)
@@ -69,11 +71,13 @@ class FaultMeter(ClipMeter[Faults]):
     def finish(self, render: MeasuredRender) -> Faults:
         shape = render[ShapeMeter]
         heard = _sound_faults(render[SoundMeter].audio, shape.frames, shape.fps)
-        return Faults(faults=[*self.faults(shape.fps, render[PopMeter].cuts), *heard])
+        seen = self.faults(shape.fps, render[PopMeter].cuts) if shape.has_picture else []
+        return Faults(faults=[*seen, *heard])
 
     def of_render(self, render: MeasuredRender) -> Figures:
-        faults, length = render[self].faults, render[ShapeMeter].frames
-        return {kind: sum(f.frames for f in faults if f.kind == kind) / length for kind in get_args(FaultKind)}
+        faults, shape = render[self].faults, render[ShapeMeter]
+        shares = {kind: sum(f.frames for f in faults if f.kind == kind) / shape.frames for kind in get_args(FaultKind)}
+        return shares if shape.has_picture else {**shares, **dict.fromkeys(_SEEN, Value(absent=NO_PICTURE))}
 
     def faults(self, fps: float, cuts: Sequence[int]) -> list[Fault]:
         mean, contrast, brightest, brightening, steps, moved = map(np.array, zip(*self._rows, strict=True))

@@ -2,15 +2,26 @@
 
 from screentest.measure.meter import ClipMeter, MeasuredRender
 from screentest.measure.picture import Picture
-from screentest.media.decode import frame_rate
+from screentest.media import waveform
+from screentest.media.decode import timing
 from screentest.store.records import Record
 
 
 class Shape(Record):
+    """A clip that is only sound has no size, and its frames are those of its drawn waveform."""
+
     frames: int
-    width: int
-    height: int
+    width: int | None
+    height: int | None
     fps: float
+
+    @property
+    def has_picture(self) -> bool:
+        return self.width is not None
+
+    @property
+    def shown_size(self) -> tuple[int, int]:
+        return self.width or waveform.WIDTH, self.height or waveform.HEIGHT
 
     @property
     def seconds(self) -> float:
@@ -19,6 +30,7 @@ class Shape(Record):
 
 class ShapeMeter(ClipMeter[Shape]):
     name, version, result = "shape", 1, Shape
+    needs_picture = False
     _frames = 0
 
     def add(self, picture: Picture) -> None:
@@ -26,4 +38,7 @@ class ShapeMeter(ClipMeter[Shape]):
         self._height, self._width = picture.luma.shape
 
     def finish(self, render: MeasuredRender) -> Shape:
-        return Shape(frames=self._frames, width=self._width, height=self._height, fps=float(frame_rate(render.clip)))
+        rate, count = timing(render.clip)
+        if not render.clip.has_picture:
+            return Shape(frames=count, width=None, height=None, fps=float(rate))
+        return Shape(frames=self._frames, width=self._width, height=self._height, fps=float(rate))

@@ -1,6 +1,6 @@
 """What people said in the blind review."""
 
-from screentest.measure.meter import Figures, MeasuredPair, MeasuredRender, Meter
+from screentest.measure.meter import NO_PICTURE, Figures, MeasuredPair, MeasuredRender, Meter
 from screentest.measure.meters.popping import PopMeter
 from screentest.measure.metric import Metric, Value
 
@@ -13,6 +13,8 @@ class VoteMeter(Meter[None]):
     )
 
     def of_render(self, render: MeasuredRender) -> Figures:
+        if render.subject.clip and not render.clip.has_picture:
+            return {"votes.pops": Value(absent=NO_PICTURE)}
         votes, popping = render.bench.votes, render[PopMeter].popping
         verdicts = [votes.pop_verdict(render.subject.content_id, pop.frame, pop.box) for pop in popping.events]
         is_judged = votes.newest and popping.count is not None and None not in verdicts

@@ -14,7 +14,8 @@ class Player {
     this.canvas = root.querySelector("canvas");
     this.fps = Math.max(...this.arms.map((arm) => arm.fps));
     this.frames = Math.max(...this.arms.map((arm) => Math.ceil((arm.frames * this.fps) / arm.fps - 1e-6)));
-    this.canOverlay = this.arms.every((arm) => arm.width === this.arms[0].width && arm.height === this.arms[0].height);
+    this.isOnlySound = root.classList.contains("only-sound");
+    this.canOverlay = !this.isOnlySound && this.arms.every((arm) => arm.width === this.arms[0].width && arm.height === this.arms[0].height);
     Object.assign(this, { frame: 0, wipe: 0.5, boxes: true, heard: this.arms.length - 1 });
     this.listen();
     this.show("side");
@@ -106,7 +107,8 @@ class Player {
   refresh() {
     const { root } = this;
     root.dataset.heard = this.heard;
-    root.querySelector("output").textContent = `frame ${this.frame} of 0–${this.frames - 1}`;
+    const place = this.isOnlySound ? `${(this.frame / this.fps).toFixed(1)} s` : `frame ${this.frame} of 0–${this.frames - 1}`;
+    root.querySelector("output").textContent = place;
     root.querySelector(".playhead").style.left = `${(100 * (this.frame + 0.5)) / this.frames}%`;
     root.querySelector(".play span").textContent = this.video.paused ? "Play" : "Pause";
     root.querySelector(".boxes")?.setAttribute("aria-pressed", this.boxes);

@@ -11,7 +11,7 @@ from screentest.measure.metric import Metric, Value
 
 
 class AdherenceMeter(Meter[Adherence]):
-    name = "adherence"
+    name, needs_picture = "adherence", True
     metrics = (
         Metric(
             "adherence.share",

@@ -48,8 +48,8 @@ def survey(render: MeasuredRender, detect: Detects, budget_s: float) -> Survey:
         slowest_s = max(slowest_s, thread_time() - now)
     return Survey(
         labels=detect.labels,
-        width=shape.width,
-        height=shape.height,
+        width=shape.shown_size[0],
+        height=shape.shown_size[1],
         cuts=render[PopMeter].cuts,
         samples=sorted(samples, key=lambda sample: sample.frame),
         cut_short=len(samples) < len(plan),

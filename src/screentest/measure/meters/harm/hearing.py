@@ -8,8 +8,9 @@ import numpy as np
 
 from screentest.measure.harm import Sign
 from screentest.measure.meter import ClipMeter, Figures, MeasuredPair, MeasuredRender
+from screentest.measure.meters.harm.length import length_ratio
 from screentest.measure.meters.harm.motion import MotionMeter
-from screentest.measure.meters.harm.scales import PARTS, frames_of, where
+from screentest.measure.meters.harm.scales import PARTS, frames_of, span, where
 from screentest.measure.meters.shape import ShapeMeter
 from screentest.measure.metric import Metric, Value
 from screentest.measure.picture import Array
@@ -62,9 +63,14 @@ def _loudness_db(levels_db: Sequence[int]) -> float:
     return 10 * math.log10(np.mean(10 ** (np.array(levels_db or [_SILENCE_DB]) / 10)) + 10 ** (_AUDIBLE_DB / 10))
 
 
+def _have_pictures(pair: MeasuredPair) -> bool:
+    return pair.baseline[ShapeMeter].has_picture and pair.variant[ShapeMeter].has_picture
+
+
 def _share_over(render: MeasuredRender, level_db: int) -> float:
-    ticks = np.count_nonzero(np.array(render[HearingMeter].levels_db) > level_db)
-    return min(1, int(ticks) / _TICKS_PER_S / render[ShapeMeter].seconds)
+    levels_db, shape = render[HearingMeter].levels_db, render[ShapeMeter]
+    ticks = int(np.count_nonzero(np.array(levels_db) > level_db))
+    return min(1, ticks / _TICKS_PER_S / shape.seconds) if shape.has_picture else ticks / max(1, len(levels_db))
 
 
 def _lost_share(pair: MeasuredPair) -> float | None:
@@ -72,11 +78,17 @@ def _lost_share(pair: MeasuredPair) -> float | None:
     ours, theirs = (render[HearingMeter].levels_db for render in (pair.baseline, pair.variant))
     has_fallen = max(theirs, default=_SILENCE_DB) < max(ours, default=_SILENCE_DB) - 20
     had = _share_over(pair.baseline, _AUDIBLE_DB if has_fallen else _CLEAR_DB)
-    return max(0, 1 - _share_over(pair.variant, _AUDIBLE_DB) / had) if had else None
+    has = _share_over(pair.variant, _AUDIBLE_DB)
+    if _have_pictures(pair):
+        return max(0, 1 - has / had) if had else None
+    # Where the sound is all there is, a faint one counts, and what is cut off its end is lost too.
+    had = had or _share_over(pair.baseline, _AUDIBLE_DB)
+    return 1 - min(1, has / had) * min(1, length_ratio(pair)) if had else None
 
 
 class HearingMeter(ClipMeter[Heard]):
     name, version, result = "hearing", 1, Heard
+    needs_picture = False
     metrics = (Metric("lost_sound", "share of the sound that is lost", "share", of_twins=0, is_share=True),)
 
     def finish(self, render: MeasuredRender) -> Heard:
@@ -126,13 +138,12 @@ class HearingMeter(ClipMeter[Heard]):
 
     def _offset_sign(self, pair: MeasuredPair, lag_s: float) -> Sign:
         """A picture that moved with its sound is still in step with it."""
-        fps, steps = (
-            pair.variant[ShapeMeter].fps,
-            [each[MotionMeter]["steps"] for each in (pair.baseline, pair.variant)],
-        )
-        picture_lag_s = (_lag(steps[0], steps[1], round(_MAX_LAG_S * fps)) or 0) / fps if lag_s else 0
-        late_s = min(lag_s, lag_s - picture_lag_s, key=abs)
-        text = f"The variant's sound is {abs(late_s):.2f} s {'late' if late_s > 0 else 'early'} against its picture."
+        late_s, against = lag_s, "its picture" if _have_pictures(pair) else "the baseline's"
+        if lag_s and _have_pictures(pair):
+            fps = pair.variant[ShapeMeter].fps
+            ours, theirs = (each[MotionMeter]["steps"] for each in (pair.baseline, pair.variant))
+            late_s = min(lag_s, lag_s - (_lag(ours, theirs, round(_MAX_LAG_S * fps)) or 0) / fps, key=abs)
+        text = f"The variant's sound is {abs(late_s):.2f} s {'late' if late_s > 0 else 'early'} against {against}."
         score = late_s / _LATE_S if late_s > 0 else abs(late_s) / _EARLY_S
         return Sign(kind="sound_offset", score=score, frames=frames_of(pair.variant), text=text)
 
@@ -143,5 +154,7 @@ class HearingMeter(ClipMeter[Heard]):
         first, last = (
             min(shape.frames - 1, int(at_s * shape.fps)) for at_s in (min(theirs, default=0), max(theirs, default=0))
         )
-        text = f"The variant has {len(theirs)} clicks in frames {first} to {last}, and the baseline {len(ours)}."
+        text = (
+            f"The variant has {len(theirs)} clicks {span((first, last), pair.variant)}, and the baseline {len(ours)}."
+        )
         return Sign(kind="clicks", score=(len(theirs) - len(ours)) / allowed, frames=(first, last), text=text)

@@ -17,7 +17,7 @@ _CUT_LIKENESS, _FLAT, _UNLIT = 0.5, 6, 4
 _HOLD_FRAMES, _FLASH_S = 7, 0.5
 _MOVING_SHARE, _STILL_LEVELS = 0.003, 1.5
 _PLAIN_JUDDER = 2.5  # the calm between many pops passes for stalls, but scores less than this
-_SLOWER_RATE, _SHORTER = 0.5, 0.2  # logarithms: 61% of the frame rate, and 82% of the length
+_SLOWER_RATE = 0.5  # a logarithm: 61% of the frame rate
 
 
 def _likeness(a: Array, b: Array) -> float:
@@ -138,6 +138,3 @@ class MotionMeter(PartsMeter):
                 text=text,
                 measure="rate",
             )
-        length = theirs.seconds / ours.seconds
-        text = f"The variant is shortened, to {length:.0%} of the baseline's length."
-        yield Sign(kind="shortened", score=math.log(1 / length) / _SHORTER, frames=(whole[1], whole[1]), text=text)

@@ -15,7 +15,7 @@ from statistics import fmean
 
 from screentest.measure.harm import Sign
 from screentest.measure.meter import ClipMeter, MeasuredPair, MeasuredRender
-from screentest.measure.meters.distance import DistanceMeter
+from screentest.measure.meters.distance import distance_of
 from screentest.measure.meters.shape import ShapeMeter
 from screentest.measure.picture import Picture
 
@@ -35,7 +35,7 @@ def usual_spreads() -> Mapping[str, Sequence[float]]:
 
 
 def shows_the_same(pair: MeasuredPair) -> bool:
-    likeness = pair[DistanceMeter].per_frame.likeness
+    likeness = distance_of(pair).per_frame.likeness
     return bool(likeness) and fmean(likeness) >= _SAME_PICTURE
 
 
@@ -45,8 +45,15 @@ def frames_of(render: MeasuredRender, first_part: int = 0, parts: int = PARTS) -
     return first, max(first, math.ceil((first_part + parts) * length / PARTS) - 1)
 
 
+def span(frames: tuple[int, int], render: MeasuredRender) -> str:
+    shape, (first, last) = render[ShapeMeter], frames
+    if shape.has_picture:
+        return f"in frames {first} to {last}"
+    return f"from {first / shape.fps:.1f} to {(last + 1) / shape.fps:.1f} s"
+
+
 def where(frames: tuple[int, int], render: MeasuredRender) -> str:
-    return "throughout" if frames == frames_of(render) else f"in frames {frames[0]} to {frames[1]}"
+    return "throughout" if frames == frames_of(render) else span(frames, render)
 
 
 @dataclass(frozen=True)

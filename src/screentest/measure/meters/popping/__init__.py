@@ -61,5 +61,5 @@ class PerceivedPopMeter(ModelMeter[PopsAndCuts]):
         if len(plain.popping.suspects) <= len(plain.popping.events):
             return plain
         network = render.bench.models[FEATURES]
-        found = reordered(plain.popping, render.clip, (shape.width, shape.height), shape.frames, network)
+        found = reordered(plain.popping, render.clip, shape.shown_size, shape.frames, network)
         return PopsAndCuts(popping=found, cuts=plain.cuts)

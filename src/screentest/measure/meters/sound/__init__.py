@@ -19,6 +19,7 @@ class Soundtrack(Record):
 
 class SoundMeter(ClipMeter[Soundtrack]):
     name, version, result = "sound", 1, Soundtrack
+    needs_picture = False
     metrics = (
         Metric("audio_rms_ratio", "audio RMS", "ratio", "either", of_twins=1, is_share=True),
         Metric("loudness_change_lu", "loudness in LU", "LU", "either", of_twins=0),

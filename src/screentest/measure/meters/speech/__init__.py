@@ -21,7 +21,7 @@ def _quote(text: str) -> str:
 
 class SpeechMeter(ModelMeter[Transcript]):
     name, version, result, model = "speech", 1, Transcript, SPEECH
-    needs_switch = False
+    needs_switch = needs_picture = False
     metrics = (
         Metric(
             "adherence.words_lost", "share of the expected words that are lost", "share", is_share=True, kind="said"
