@@ -7,6 +7,7 @@ from screentest.experiment.front_matter import Evidence
 from screentest.measure.meters.capture import value_in
 from screentest.render.evidence import captured, check_evidence
 from screentest.store.records import JobText
+from tests.support.graphs import node, noise
 
 SAID = JobText(log=["patch applied to all fifty blocks of the model without any trouble.", "x{e} 1/2", "顔 2/2"])
 
@@ -53,3 +54,12 @@ def test_an_unclear_number_is_absent_with_a_reason(text):
     value = value_in(text)
     assert value.number is None
     assert value.absent
+
+
+@pytest.mark.slow
+def test_renders_outlive_a_pattern_that_was_stopped(lab, host):
+    preview = {"9": node("PreviewAny", source=SAID.log[0])}
+    lab.experiment(r"evidence: {baseline: {forbid: '(\w+ ?)+failed'}}", baseline=noise() | preview)
+    assert r"'(\w+ ?)+failed' was stopped" in lab("run", "trial", "--host", host.url, status=2).err
+    lab.experiment("evidence: {baseline: {forbid: failed}}")
+    assert lab("run", "trial", "--host", host.url, "--json").renders("reused") == {"baseline": True}

@@ -24,7 +24,9 @@ _ENTRY = re.compile(
 _MAPPING = re.compile(r"\[? *\{")
 _DATA = re.compile(r"\[[^]]*\]?|[-+.,\d% ]*\d%?|true|false|on|off|yes|no|identical|neutral", re.I)
 _NODE_NAMES = re.compile(r"([A-Z][a-z0-9]*[A-Z]\w*(\.\w+)?(, *|$))+")
-_NESTED = re.compile(r"[- ]*(\{|metric:|[\w.\"']+: *($|[{\[]|([-+.\d%]+|off|no|false)$))", re.I)
+_NESTED = re.compile(
+    rf"[- ]*({{|metric:|[\w.{_QUOTES}]+: *($|[{{\[]|[{_QUOTES}]?([-+.,\d%]+|off|no|false)[{_QUOTES}]?$))", re.I
+)
 _FENCE = re.compile(rf" *([{_DASHES}+=*_.~] *)+(ya?ml|toml)?| *(`{{3,}}|~{{3,}}).*")
 _HEADING = re.compile(r" *#+( |$)")
 _ANNOUNCES_SETTINGS = re.compile(
