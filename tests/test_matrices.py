@@ -18,6 +18,8 @@ CODINGS = {
     "subsampled": (Colorspace.ITU709, 1, "yuv420p", ColorRange.MPEG),
     "full": (Colorspace.ITU709, 1, "yuv444p", ColorRange.JPEG),
     "2020": (Colorspace.BT2020, 9, "yuv444p10le", ColorRange.MPEG),
+    "2020 constant": (Colorspace.BT2020, 10, "yuv444p", ColorRange.MPEG),
+    "ycgco": (Colorspace.ITU601, 8, "yuv444p", ColorRange.MPEG),
     "mistagged": (Colorspace.ITU601, 1, "yuv444p", ColorRange.MPEG),
 }
 
@@ -42,7 +44,7 @@ def compared(lab, a, b):
 
 
 @pytest.mark.parametrize(
-    ("a", "b"), [("601", "709"), ("709", "untagged"), ("rgb", "subsampled"), ("2020", "709"), ("full", "601")]
+    ("a", "b"), [("601", "709"), ("709", "untagged"), ("rgb", "subsampled"), ("2020", "709"), ("full", "2020 constant")]
 )
 def test_only_rounding_is_left_between_two_matrices(lab, a, b):
     pair = compared(lab, a, b)
@@ -50,6 +52,10 @@ def test_only_rounding_is_left_between_two_matrices(lab, a, b):
     assert pair["ssim"] > 0.998
     assert not pair["video_identical"]
     assert pair["harm"]["findings"] == []
+
+
+def test_a_matrix_that_cannot_be_read_is_refused(lab):
+    assert "its colour matrix cannot be read" in lab("analyze", bars(lab, "ycgco"), status=2).err
 
 
 def test_equal_planes_under_another_tag_are_another_picture(lab):

@@ -41,6 +41,14 @@ def test_each_format_is_measured_and_is_refused_when_cut(lab, suffix, channels):
     assert "truncated or damaged" in lab("analyze", cut, status=2).err
 
 
+def test_a_file_that_declares_no_length_is_not_taken_for_a_cut_one(lab):
+    data = write_sound(lab.folder / "a.wav", tune()).read_bytes()
+    unknown, at = b"\xff" * 4, data.index(b"data") + 4
+    piped = lab.write("piped.wav", data[:4] + unknown + data[8:at] + unknown + data[at + 4 :])
+    bare = write_sound(lab.folder / "bare.mp3", tune(), write_xing="0")
+    assert lab("compare", piped, bare, "--json").json["baseline"]["audio"]["seconds"] == 2
+
+
 def test_two_sounds_are_compared_and_can_be_played(lab):
     a, b = write_sound(lab.folder / "a.flac", tune()), write_sound(lab.folder / "b.wav", tune(channels=1) / 4)
     pair = lab("compare", a, b, "--json", "--out", "out").json["pair"]
@@ -118,6 +126,8 @@ def test_a_job_that_saves_only_sound_is_run_pinned_and_replayed(lab, host):
     assert "its sound is not identical" in failed["failed_gates"][1]
 
 
-def test_equal_sound_warns_that_the_treatment_may_not_have_run(lab, host):
+def test_equal_sound_warns_and_is_archived_as_video(lab, host, stand_in):
     name = lab.experiment("seeds: 1", baseline=only_sound(), variant=edited(only_sound(), {"3.width": 64}))
-    assert "identical output" in " ".join(lab("run", name, "--host", host.url, "--json").json["warnings"])
+    found = lab("run", name, "--host", host.url, "--json", env=stand_in.account.env).json
+    assert "identical output" in " ".join(found["warnings"])
+    assert sorted(asset["name"][-3:] for asset in found["archive"]["assets"] if asset["id"]) == [*["mp4"] * 3, "png"]

@@ -11,6 +11,7 @@ from tests.support.clips import read_clip
 from tests.support.commands import Lab
 from tests.support.graphs import edited, patched, scene
 from tests.test_review import LARGE, Review, about, clip_ids, copied, preferences, rendered, saved, sure_pops
+from tests.test_sound_only import only_sound
 
 pytestmark = pytest.mark.live
 SCENE = "<b>yard&amp;"
@@ -27,8 +28,10 @@ def _two_pairs(tmp_path_factory):
 
 
 @pytest.fixture
-def review(_two_pairs, lab):
-    return Review(copied(_two_pairs, lab))
+def review(request, lab):
+    if workflows := getattr(request, "param", None):
+        return Review(rendered(lab, "seeds: 1", **workflows))
+    return Review(copied(request.getfixturevalue("_two_pairs"), lab))
 
 
 @pytest.fixture
@@ -152,3 +155,15 @@ def test_a_phone_needs_no_sideways_scrolling(page):
     page.set_viewport_size({"width": 375, "height": 740})
     expect(page.locator("#waiting")).to_be_hidden(timeout=30_000)
     assert page.evaluate("() => document.documentElement.scrollWidth") == 375
+
+
+@pytest.mark.parametrize("review", [{"baseline": only_sound(), "variant": only_sound(-6)}], indirect=True)
+def test_a_pair_that_is_only_sound_takes_a_vote_once_both_are_heard(page):
+    expect(page.locator("h1")).to_have_text("Which sounds better?")
+    page.wait_for_function(SETTLED)
+    for side in range(2):
+        expect(page.locator("[data-key='1']")).to_be_disabled()
+        page.keyboard.press("s")
+        page.wait_for_function(f"() => document.querySelectorAll('audio')[{side}].played.length > 0")
+    answer(page, "1")
+    expect(page.locator("h1")).to_have_text("That is all of them")

@@ -6,7 +6,7 @@ import numpy as np
 from screentest.measure.picture import Array, Picture
 
 # These are the weights of red and blue, by FFmpeg's number for the matrix.
-_WEIGHTS = {1: (0.2126, 0.0722), 4: (0.30, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
+_WEIGHTS = {1: (0.2126, 0.0722), 4: (0.30, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
 _BT601 = (0.299, 0.114)  # FFmpeg takes this for an untagged clip, in encoding and in decoding
 
 

@@ -29,6 +29,8 @@ _DECODER_OPTIONS = {"max_pixels": str(2 * limits.MAX_PIXELS)}  # decoders count 
 # Only self-contained containers: playlists would let a "clip" read other files or the network.
 _OPEN_OPTIONS = {"format_whitelist": "mov,matroska,avi,flac,mp3,ogg,wav,aac", **_DECODER_OPTIONS}
 _MAX_LEAD_IN_S = 600
+_MATRICES = (0, 1, 2, 4, 5, 6, 7, 9)  # by FFmpeg's numbers
+_NEAREST_MATRIX = {3: 2, 10: 9}  # a reserved tag is no tag, and BT.2020 has two forms
 _PICTURE_FORMATS = ("PNG", "WEBP", "GIF", "JPEG", "BMP", "TIFF")
 _PICTURE_ERRORS = (OSError, SyntaxError, ValueError, EOFError)
 _WARNING_FILTERS = threading.Lock()  # they are shared by all threads
@@ -159,6 +161,14 @@ def _upright(frame: av.VideoFrame) -> av.VideoFrame:
     return turned
 
 
+def _convertible(path: Path, frame: av.VideoFrame) -> av.VideoFrame:
+    """FFmpeg cannot turn every matrix into RGB."""
+    frame.colorspace = _NEAREST_MATRIX.get(frame.colorspace, frame.colorspace)
+    if frame.colorspace not in _MATRICES:
+        raise BadInput(f"{path}: its colour matrix cannot be read. Save it in BT.601, BT.709 or BT.2020.")
+    return frame
+
+
 def _holds_ms(path: Path, picture: Image.Image) -> list[float]:
     """How long each picture of an animation is shown."""
     holds = []
@@ -200,6 +210,8 @@ def _video_timing(path: Path) -> tuple[Fraction, int]:
         if stream is None or stream.time_base is None:
             return STILL_RATE, 0
         if stream.codec_context:
+            if not stream.width:  # a decoder forgets a size that it refuses
+                raise limits.too_many_pixels(path, "a picture that is damaged or too large")
             limits.check_size(path, stream.width, stream.height)
         # Headers state a nominal rate, or twice it; the timestamps are what is played.
         packets = (packet for packet in container.demux(stream) if packet.size and not packet.is_discard)
@@ -263,7 +275,7 @@ def _video_frames(path: Path) -> Iterator[av.VideoFrame]:
                     raise damaged(path, f"frame {count} does not decode")
                 limits.check_size(path, frame.width, frame.height)
                 count += 1
-                yield _upright(frame)
+                yield _upright(_convertible(path, frame))
         if not count:
             raise damaged(path, "it has no frames")
 

@@ -24,7 +24,7 @@ def _declared_bytes(path: Path) -> int | None:
         head = file.read(256)
     if head.startswith(b"RIFF"):
         size = int.from_bytes(head[4:8], "little")
-        return size + 8 if size < 2**32 - 1 else None
+        return size + 8 if 0 < size < 2**32 - 1 else None
     start = head.find(_MATROSKA_SEGMENT) + 4
     if not head.startswith(b"\x1aE\xdf\xa3") or not 4 <= start < len(head):
         return None
@@ -59,9 +59,10 @@ def whole_packets(path: Path, container: InputContainer, wanted: Stream) -> Iter
         raise damaged(path, f"it holds {size:,} of its {declared_bytes:,} bytes")
     if container.format.name == "ogg" and not _has_last_page(path):
         raise damaged(path, "its last page is missing")
+    is_piped_wave = container.format.name == "wav" and not declared_bytes  # its last packet is simply what is left
     count, end_s, first_at = 0, 0.0, 0
     for packet in container.demux():
-        if packet.is_corrupt:
+        if packet.is_corrupt and not is_piped_wave:
             raise damaged(path, "a packet is incomplete")
         if packet.pts is not None and packet.time_base:
             end_s = max(end_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
