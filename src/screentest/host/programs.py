@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from screentest.errors import ServiceFailed
-from screentest.git.repository import without_credentials
+from screentest.masking import without_credentials
 
 _UTF8 = {"PYTHONIOENCODING": "utf-8"}  # on Windows, Python writes to a pipe in cp1252, and fails on other scripts
 _HAS_GROUPS = hasattr(os, "killpg")  # Windows has none

@@ -12,11 +12,11 @@ from packaging.utils import canonicalize_name
 
 from screentest.errors import BadInput, ServiceFailed
 from screentest.experiment.limits import MAX_PROSE_BYTES
-from screentest.git.repository import without_credentials
 from screentest.host import tree
 from screentest.host.cache import Cache, CacheEntry
 from screentest.host.programs import run
 from screentest.host.python import TORCH, Python
+from screentest.masking import without_credentials
 from screentest.store.files import id_of, read_text
 
 log = logging.getLogger(__name__)
