@@ -118,10 +118,12 @@ class TapRun(Run):
             def within(given: Json, output: Json) -> None:
                 """A patch of this block that reorders the rows may or may not put them back before we see them."""
                 nonlocal is_taken
+                is_reordered = False
                 with self.guarded():
-                    if not (is_taken or torch.equal(given["rope_freqs"], args["rope_freqs"])):
-                        is_taken = True
-                        take(given, output)
+                    is_reordered = not torch.equal(given["rope_freqs"], args["rope_freqs"])
+                if is_reordered and not is_taken:
+                    is_taken = True
+                    take(given, output)
 
             output = block.watched(within)(args)
             was_skipped = index > 0 and args["transformer_options"].get(SKIPPING)
