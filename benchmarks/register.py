@@ -25,7 +25,7 @@ def history() -> str:
         commits.append(commit(name, {f"experiments/{name}/EXPERIMENT.md": page}, "from refs/heads/main\n"))
         records = {
             f"{experiment_path(name)}/source.json": Source(name=name, branch=name, commit="", snapshot="", is_new=True),
-            f"{experiment_path(name)}/summary.json": Summary(name=name, hypothesis=name, as_of=now()),
+            f"{experiment_path(name)}/summary.json": Summary(name=name, hypothesis=name, as_of=now(), design="0"),
             **{stage_path(name, s): Stage(branch=name, stage=s) for s in ("plan", "render", "compare", "archive")},
         }
         results |= {path: record_text(record) for path, record in records.items()}

@@ -138,6 +138,7 @@ def test_a_failed_gate_is_archived_once_immich_is_back(forge, lab, host, stand_i
     del stand_in.intercept
     pushed.put("immich")
     assert states(lab)["trial"] == ("rendered", None)
+    assert "Gates failed" in lab("status").out
     assert len(host.posted) == 2
 
 
@@ -173,6 +174,16 @@ def test_a_lock_is_held_by_one_build_and_freed_only_by_it(forge, lab, host, push
     pushed.put("release")
     assert free() == ["rtx3090"]
     assert third.acquire("rtx3090") == host.url
+
+
+def test_a_page_that_check_refuses_is_not_planned_though_nothing_is_left_to_render(forge, lab, host, pushed):
+    pushed.plan()
+    pushed.render(host.url)
+    lab.write("experiments/trial/EXPERIMENT.md", "It is harmless.\n\ngates: {ssim: {min: 0.9999}}\n")
+    forge.push()
+    pushed.plan(status=2)
+    assert "EXPERIMENT.md: line 3" in pushed.said.err
+    assert states(lab)["trial"] == ("blocked", "plan")
 
 
 def test_an_experiment_at_the_root_is_named_by_its_branch(forge, lab, host, pushed):

@@ -79,13 +79,9 @@ def test_a_results_branch_that_is_not_ours_or_points_outside_the_store_is_refuse
     forge.git("push", "-q", "origin", ":results")
     lab("results", "push")
 
-    git(lab.folder.parent, "clone", "-q", "-b", "results", forge.remote, "edited")
-    [path] = (lab.folder.parent / "edited").glob("renders/*/*/render.json")
-    record = json.loads(path.read_text())
-    record["files"][0]["name"] = "../../../../escaped.mp4"
-    path.write_text(json.dumps(record))
-    git(path.parent, "commit", "-qam", "Edit")
-    git(path.parent, "push", "-q")
+    [path] = (path for path in forge.results() if path.startswith("renders/"))
+    [file] = json.loads(forge.show(f"results:{path}"))["files"]
+    forge.edit_results({path: {"files": [file | {"name": "../../../../escaped.mp4"}]}})
     assert "damaged" in lab("results", "pull", "--store", "other", status=2).err
 
 

@@ -4,7 +4,7 @@ import re
 
 _MASK = "***"
 _LOGIN = re.compile(
-    r"""(?<=://)[^/?#\s]*@
+    r"""(?<=://)(?!git@)[^/?#\s]*@  # The user `git` is no secret, and an SSH address needs it.
     | (?<=://)[^/?#\s:@\[]*:(?!\d+[/?#])[^\s@]*@  # The password holds a bare slash, question mark or hash.
     | (?<![^\s'"=(])[\w.%-]+:[^/\s]+@(?=[\w.-]+[:/])  # The scheme was left out.""",
     re.VERBOSE,

@@ -69,6 +69,16 @@ class Forge:
     def results(self):
         return git(self.remote, "-c", "core.quotePath=false", "ls-tree", "-r", "--name-only", "results").splitlines()
 
+    def edit_results(self, files):
+        """Commits by hand to the results branch. Each value is a text, or fields to set in the record."""
+        git(self._folder, "clone", "-q", "-b", "results", self.remote, clone := self.folder())
+        for name, content in files.items():
+            (path := clone / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(content if isinstance(content, str) else json.dumps(json.loads(path.read_text()) | content))
+        git(clone, "add", "-A")
+        git(clone, "commit", "-qm", "Edit")
+        git(clone, "push", "-q")
+
     def folder(self):
         (folder := self._folder / f"build-{next(self._numbers)}").mkdir()
         return folder
@@ -82,6 +92,7 @@ class Build:
 
     def __init__(self, forge, branch):
         self.forge, self.branch, self.artifacts = forge, branch, {}
+        self.url = f"http://ci.invalid/builds/{id(self)}"
         file = "branch-pipeline-template.yml" if branch else "pipelines/base.yml"
         self._pipeline = yaml.safe_load((ROOT / file).read_text())
 
@@ -131,7 +142,7 @@ class Build:
             **os.environ,
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "TMPDIR": str(self.forge.remote.parent),
-            "BUILD_URL": f"http://ci.invalid/builds/{id(self)}",
+            "BUILD_URL": self.url,
         }
         request = json.dumps({"source": self._filled(source), **request})
         if self.forge.from_scratch:

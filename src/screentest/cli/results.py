@@ -39,7 +39,7 @@ def pull(
     from screentest.lab.share import pull
 
     settings = options.settings(store, host, headers, ca_file, immich_url)
-    pulled = pull(_lab(store, repository), experiment, settings, clips)
+    pulled, exit_status = pull(_lab(store, repository), experiment, settings, clips)
     problems = [problem for one in pulled for problem in one.problems]
     if as_json:
         print_json({"experiments": [asdict(one) for one in pulled], "errors": problems})
@@ -47,7 +47,7 @@ def pull(
         lines = [f"{p.experiment}: {p.clips} clips." + (f" Report: {p.report}" if p.report else "") for p in pulled]
         say(*lines or ["There are no results yet."])
     complain("error", problems)
-    raise typer.Exit(3 if problems else 0)
+    raise typer.Exit(exit_status)
 
 
 @app.command()
@@ -58,13 +58,19 @@ def push(
     as_json: options.AsJson = False,
 ) -> None:
     """Send your store's records, reports and votes to the results branch."""
+    from dataclasses import asdict
+
     from screentest.lab.share import push
 
-    paths = push(_lab(store, repository), experiment)
+    pushed = push(_lab(store, repository), experiment)
     if as_json:
-        print_json({"files": len(paths)})
+        print_json({key: value for key, value in asdict(pushed).items() if value != []})
+    elif pushed.files or pushed.warnings or pushed.errors:
+        say(f"Sent {pushed.files} files.")
     else:
-        say(f"Sent {len(paths)} files." if paths else "The results branch has all of it already.")
+        say("The results branch has all of it already.")
+    complain("error", pushed.errors)
+    raise typer.Exit(2 if pushed.errors else 0)
 
 
 def register(
@@ -97,11 +103,14 @@ def status(
 
     lab = _lab(store, repository)
     rows, locks = current_rows(lab), read_locks(lab.mirror)
-    gpus = [{"name": k.name, "url": k.url, "claimed_at": k.claimed_at and k.claimed_at.isoformat()} for k in locks]
+    gpus = [
+        {"name": k.name, "url": k.shown_url, "claimed_at": k.claimed_at and k.claimed_at.isoformat()} for k in locks
+    ]
     if as_json:
         print_json({"experiments": [asdict(row) for row in rows], "gpus": gpus})
         return
-    print_table(Table(["Experiment", "Branch", "State"], [[row.name, row.branch, row.state_text] for row in rows]))
+    cells = [[row.name, row.branch, row.state_with_doubts] for row in rows]
+    print_table(Table(["Experiment", "Branch", "State"], cells))
     if not rows:
         say("No experiments yet.")
     for lock in locks:

@@ -28,7 +28,7 @@ def _is_literal(value: object) -> bool:
 
 def _url_secrets(text: str) -> list[str]:
     found = [password or token for password, token in _LOGIN.findall(text)]
-    found += [value for name, value in re.findall(r"[?&]([\w-]+)=([^\s&]+)", text) if sounds_secret(name)]
+    found += [value for name, value in re.findall(r"[?&#]([\w-]+)=([^\s&#]+)", text) if sounds_secret(name)]
     return [value for value in found if _is_literal(value) and not value.startswith("$")]  # a script's variable
 
 

@@ -8,11 +8,12 @@ import random
 import re
 import time
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from screentest.errors import BadInput
 from screentest.git.repository import GitFailed, Mirror
+from screentest.masking import without_credentials
 
 log = logging.getLogger(__name__)
 LOCKS_BRANCH = "gpu-locks"
@@ -25,10 +26,15 @@ _MAX_FAILED_POLLS = 60
 @dataclass(frozen=True)
 class Lock:
     name: str
-    url: str
+    url: str = field(repr=False)
+    """One that was committed by hand may hold a token."""
     claimed_at: datetime | None = None
     claim_message: str = ""
     """The message of the commit that claimed it names the build."""
+
+    @property
+    def shown_url(self) -> str:
+        return without_credentials(self.url)
 
 
 def read_locks(mirror: Mirror) -> list[Lock]:
@@ -45,7 +51,7 @@ def _locks_at(mirror: Mirror, commit: str | None) -> list[Lock]:
                 locks.append(Lock(match[2], url))
             else:
                 date, _, message = mirror.text("log", "-1", "--format=%cI%n%B", str(commit), "--", path).partition("\n")
-                locks.append(Lock(match[2], url, datetime.fromisoformat(date), message.strip()))
+                locks.append(Lock(match[2], url, datetime.fromisoformat(date), without_credentials(message.strip())))
     return sorted(locks, key=lambda lock: lock.name)
 
 

@@ -1,28 +1,39 @@
 """Git's plumbing. Nothing here touches a person's work tree, and many objects are read by one process."""
 
+import logging
 import os
 import random
 import re
 import shlex
+import shutil
 import subprocess
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from filelock import FileLock
 
 from screentest.errors import BadInput, ServiceFailed
 from screentest.masking import without_credentials as without_credentials
 
+log = logging.getLogger(__name__)
 FETCHED = "refs/remotes/origin/"
 SHALLOW = "--depth=1"
 _NETWORK_TIMEOUT_S = 600
 _PUSH_PATIENCE_S = 600
-_LOST_RACE = re.compile(r"fetch first|non-fast-forward|cannot lock|failed to (lock|update ref)|incorrect old|stale")
+_OUTRUN = re.compile("fetch first|non-fast-forward")
+_LOST_RACE = re.compile(rf"{_OUTRUN.pattern}|cannot lock|failed to (lock|update ref)|incorrect old|stale")
 _NAME_CLASH = "exists; cannot create"  # as results/old does to results; waiting would not help
 # A person's own settings must not change what we parse.
 _SETTINGS = ("-c", "core.fsmonitor=false", "-c", "log.showSignature=false")
+# Git must not mistake the checkout around a broken mirror for it, nor work on in it once the lock is free.
+_MIRROR_SETTINGS = ("--git-dir=.", "-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false")
+_FETCH_OPTIONS = ("-q", "--no-tags", "--no-write-fetch-head")  # FETCH_HEAD would hold a token in the URL.
+_NO_SUCH_BRANCH = "couldn't find remote ref"
 _SSH_OPTIONS = (
     "IdentitiesOnly=yes",
     "BatchMode=yes",
@@ -36,8 +47,8 @@ _IDENTITY = {"user.name": "screentest", "user.email": "screentest@localhost"}
 def without_password(url: str) -> str:
     """The user of an SSH address stays, since git needs it. That of a web address may be a token."""
     if url.lower().startswith(("http://", "https://")):
-        return re.sub(r"(?<=://).*@|\?.*", "", url)
-    return re.sub(r"(://[^/:@]*):.*@", r"\1@", url)
+        return re.sub(r"(?<=://).*@|[?#].*", "", url)
+    return re.sub(r"(://[^/:@]*):.*@|[?#][\w-]+=.*", lambda found: f"{found[1]}@" if found[1] else "", url)
 
 
 class GitFailed(ServiceFailed):
@@ -67,8 +78,8 @@ class Remote:
 
 
 class Repository:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, settings: Iterable[str] = ()) -> None:
+        self.folder, self._settings = folder, (*_SETTINGS, *settings)
 
     def run(
         self, *arguments: str, stdin: str | bytes = b"", env: Mapping[str, str] = {}, timeout_s: float | None = None
@@ -77,7 +88,7 @@ class Repository:
         inherited = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
         try:
             done = subprocess.run(
-                ["git", "--no-optional-locks", *_SETTINGS, "-C", str(self.folder), *arguments],
+                ["git", "--no-optional-locks", "-C", str(self.folder), *self._settings, *arguments],
                 input=os.fsencode(stdin),
                 capture_output=True,
                 env={**inherited, "LC_ALL": "C", **env},
@@ -87,7 +98,8 @@ class Repository:
             raise GitFailed("git is not on the PATH. Install it.") from None
         except subprocess.TimeoutExpired:
             raise GitFailed(f"git {arguments[0]} did not end in {timeout_s} s.") from None
-        if done.returncode:
+        # It calls an object that it cannot unpack missing, and exits with 0.
+        if done.returncode or (arguments[0] == "cat-file" and b"error: " in done.stderr):
             said = " ".join(done.stderr.decode(errors="replace").split())
             raise GitFailed(without_credentials(f"git {arguments[0]} failed: {said}"))
         return done.stdout
@@ -158,19 +170,85 @@ def checkout_around(folder: Path) -> Repository:
 
 
 class Mirror(Repository):
-    """A bare repository of our own that follows a remote. It is a cache, and may be deleted at any time."""
+    """A bare repository of our own that follows a remote. It is a cache: it may be deleted, and it mends itself.
+
+    Git runs in it only under a lock that the system frees when its holder dies, so any lock of git's that is found
+    there is stale.
+    """
 
     def __init__(self, folder: Path, remote: Remote) -> None:
         super().__init__(folder)
-        self.remote = remote
-        if not (folder / "objects").is_dir():
-            folder.mkdir(parents=True, exist_ok=True)
-            self.run("init", "-q", "--bare", "--template=")
+        self.remote, self._git = remote, Repository(folder, _MIRROR_SETTINGS)
+        self._fillings: dict[object, Callable[[], object]] = {}
+        """These brought in the objects that callers may still name, and are repeated after a rebuild."""
+        self._rebuilds = 0
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        self._lock = FileLock(folder.with_name(f"{folder.name}.in-use"))
+        with self._lock:
+            self._clear_stale_locks()
+            if not (folder.is_dir() and self._is_sound("--connectivity-only")):
+                self._rebuild()
+
+    def _clear_stale_locks(self) -> bool:
+        stale = [path for path in self.folder.rglob("*.lock") if not path.is_dir()]
+        for path in stale:
+            path.unlink()
+        return bool(stale)
+
+    def _is_sound(self, *options: str) -> bool:
+        return self._git.ask("fsck", "--no-dangling", "--no-progress", *options) is not None
+
+    def _rebuild(self) -> None:
+        """The notes that others keep here, as JSON files, stay."""
+        if not self.folder.is_dir():
+            self.folder.unlink(missing_ok=True)
+            self.folder.mkdir()
+        for path in self.folder.iterdir():
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            elif path.suffix != ".json":
+                path.unlink()
+        self._git.run("init", "-q", "--bare", "--template=")
+        self._rebuilds += 1
+        for fill in self._fillings.values():
+            fill()
+
+    def _mending(self, action: Callable[[], bytes]) -> bytes:
+        with self._lock:
+            try:
+                return action()
+            except GitFailed as error:
+                if not self._clear_stale_locks():
+                    if _NO_SUCH_BRANCH in str(error) or _OUTRUN.search(str(error)) or self._is_sound():
+                        raise
+                    log.info("The cache %s is damaged, so it is built again.", self.folder)
+                    self._rebuild()
+                return action()
+
+    def run(
+        self, *arguments: str, stdin: str | bytes = b"", env: Mapping[str, str] = {}, timeout_s: float | None = None
+    ) -> bytes:
+        action = partial(self._git.run, *arguments, stdin=stdin, env=env, timeout_s=timeout_s)
+        output = self._mending(action)
+        if arguments[0] == "hash-object":
+            self._fillings[stdin] = action
+        return output
+
+    def ask(self, *arguments: str) -> str | None:
+        """A no is no sign of damage."""
+        with self._lock:
+            return self._git.ask(*arguments)
 
     def _reach(self, command: str, options: Iterable[str], *refs: str) -> str:
-        with self.remote.environment() as env:
-            words = command, *options, "--", self.remote.url, *refs
-            return os.fsdecode(self.run(*words, env=env, timeout_s=_NETWORK_TIMEOUT_S))
+        def action() -> bytes:
+            with self.remote.environment() as env:
+                words = command, *options, "--", self.remote.url, *refs
+                return self._git.run(*words, env=env, timeout_s=_NETWORK_TIMEOUT_S)
+
+        output = self._mending(action)
+        if command == "fetch":
+            self._fillings[refs] = action
+        return os.fsdecode(output)
 
     def heads(self) -> dict[str, str]:
         """The remote's branches at this moment, with their commits."""
@@ -180,19 +258,19 @@ class Mirror(Repository):
     def fetch_all(self, but: Collection[str], *options: str) -> dict[str, str]:
         """The commit of each branch."""
         refspecs = f"+refs/heads/*:{FETCHED}*", *(f"^refs/heads/{name}" for name in but)
-        self._reach("fetch", ["-q", "--no-tags", "--prune", *options], *refspecs)
+        self._reach("fetch", [*_FETCH_OPTIONS, "--prune", *options], *refspecs)
         lines = self.text("for-each-ref", "--format=%(refname:lstrip=3) %(objectname)", FETCHED).split("\n")
         return {name: commit for name, _, commit in (line.partition(" ") for line in lines if line) if name not in but}
 
     def fetch(self, branch: str, *options: str) -> str | None:
         """The branch's commit, or None if the remote has no such branch."""
         try:
-            self._reach("fetch", ["-q", "--no-tags", *options], f"+refs/heads/{branch}:{FETCHED}{branch}")
+            self._reach("fetch", [*_FETCH_OPTIONS, *options], f"+refs/heads/{branch}:{FETCHED}{branch}")
         except GitFailed as error:
-            if "couldn't find remote ref" in str(error):
+            if _NO_SUCH_BRANCH in str(error):
                 return None
             raise
-        return self.commit_of(FETCHED + branch)
+        return self.text("rev-parse", "--verify", f"{FETCHED}{branch}^{{commit}}")
 
     def check_push(self, branch: str) -> None:
         """Servers refuse a read-only key before any object is sent, so a dry run tells."""
@@ -204,12 +282,14 @@ class Mirror(Repository):
         """Push the blobs that `change` gives for the branch's newest commit, asking again if another pushed first."""
         deadline, pause_s = time.monotonic() + _PUSH_PATIENCE_S, 3.0
         while True:
-            parent = self.fetch(branch, *fetch_options)
+            parent, rebuilds = self.fetch(branch, *fetch_options), self._rebuilds
             if not (blobs := change(parent)):
                 return blobs
             try:
                 self._reach("push", ["-q"], f"{self.commit(parent, blobs, message)}:refs/heads/{branch}")
             except GitFailed as error:
+                if rebuilds != self._rebuilds and time.monotonic() < deadline:  # The commit went with the old mirror.
+                    continue
                 was_outrun = _LOST_RACE.search(str(error)) or self.heads().get(branch) != parent
                 if not was_outrun or _NAME_CLASH in str(error) or time.monotonic() > deadline:
                     raise

@@ -15,7 +15,8 @@ from screentest.git.locks import Lock, read_locks
 from screentest.git.repository import SHALLOW, Mirror, checkout_around
 from screentest.lab.lab import Lab
 from screentest.lab.restore import Keepers
-from screentest.lab.results_branch import ResultsBranch
+from screentest.lab.results_branch import ResultsBranch, after
+from screentest.lab.shared_files import REPORT, Damage
 from screentest.measure.registry import Registry, built_in, lab_registry
 from screentest.render.address import Address, address_in
 from screentest.render.host import Host
@@ -30,6 +31,7 @@ from screentest.stages.render import render
 from screentest.stages.report import report_stored
 from screentest.store.branch_records import Source, Stage, StageName
 from screentest.store.files import decode_text, read_text
+from screentest.store.records import now
 from screentest.store.store import Store, stage_path
 
 log = logging.getLogger(__name__)
@@ -65,6 +67,9 @@ class Branch:
         self.lab, self.store, self.name = lab, lab.store, name
         self._settings = settings.with_flags(store=lab.store.root)
         self._scratch = TemporaryDirectory(prefix="screentest-", ignore_cleanup_errors=True)
+        self._not_before = now()
+        self._unread: dict[str, list[str]] = {}
+        """These tell, by experiment, of the records that its report must do without."""
 
     @cached_property
     def _registry(self) -> Registry:
@@ -98,17 +103,25 @@ class Branch:
     def recording(self, stage: StageName) -> Iterator[StageProgress]:
         """The record is written ahead, since an aborted task may be killed before it can say so."""
         progress = StageProgress()
-
-        def save(*problems: str) -> None:
-            self.store.save_stage(Stage(branch=self.name, stage=stage, problems=list(problems), **asdict(progress)))
-
-        save(_STOPPED)
+        self.note(stage, progress, _STOPPED)
         try:
+            self._not_before = self.results.next_moment(self.name)
+            self.note(stage, progress, _STOPPED)
             yield progress
         except ScreentestError as error:
-            save(*error.problems)
+            self.note(stage, progress, *error.problems)
             raise
-        save()
+        self.note(stage, progress)
+
+    def note(self, stage: StageName, progress: StageProgress, *problems: str) -> None:
+        at = self._not_before = after([self._not_before])
+        self.store.save_stage(Stage(branch=self.name, stage=stage, problems=list(problems), at=at, **asdict(progress)))
+
+    def pull(self, experiment: str) -> list[Damage]:
+        damage = self.results.pull(experiment)
+        for each in damage:
+            log.warning("warning: %s", each)
+        return damage
 
     def _examined(self, target: Target) -> Preflight:
         return keyed(examine(target, self._settings, self._registry))
@@ -136,13 +149,16 @@ class Branch:
         has_new_keys = preflight.sha256 != checked.sha256  # as when an input lies on the host
         return planned(self._with_results(preflight) if has_new_keys else preflight, options)
 
-    def _sources(self, after: StageName, progress: StageProgress) -> list[Source]:
+    def _sources(self, before: StageName, progress: StageProgress) -> list[Source]:
         """Returns the experiments that the stage before handed on."""
-        self.results.pull_files(lambda path: path == stage_path(self.name, after))
-        if not (stage := self.store.stage(self.name, after)):
-            raise BadInput(f"The branch {self.name} has not been through `screentest branch {after}` yet.")
+        damage = self.results.pull_files(lambda path: path == stage_path(self.name, before))
+        if not (stage := self.store.stage(self.name, before)):
+            unrun = f"The branch {self.name} has not been through `screentest branch {before}` yet."
+            raise BadInput(*map(str, damage) if damage else [unrun])
         for name in stage.experiments:
-            self.results.pull(name)
+            self._unread[name] = [str(each) for each in self.pull(name) if not REPORT.fullmatch(each.path)]
+        if sourceless := [text for n in stage.experiments if not self.store.source(n) for text in self._unread[n]]:
+            raise BadInput(*sourceless)
         sources = [s for s in map(self.store.source, stage.experiments) if s and s.branch == self.name]
         progress.commit, progress.experiments = stage.commit, {source.name: [] for source in sources}
         return sources
@@ -151,7 +167,7 @@ class Branch:
         with self.recording("render") as progress:
             sources = self._sources("plan", progress)
             # Said now, so that what was rendered before an abort is reported.
-            self.store.save_stage(Stage(branch=self.name, stage="render", problems=[_STOPPED], **asdict(progress)))
+            self.note("render", progress, _STOPPED)
             host = self.host_at(read_text(lock, MAX_BYTES).strip() if lock else None, options)
             for checked in filter(needs_host, map(self.check, sources)):  # the plan chose this host for these alone
                 rendered = render(self.check_on(host, checked, options), options)
@@ -173,10 +189,8 @@ class Branch:
             earlier = (each for each in self.store.made_for(source.name) if whole and not keepers.is_archived(each))
             keepers.restore([*wanted, *earlier])
             if any(each.state in ("done", "out_of_memory") for each in wanted):
-                yield (
-                    preflight,
-                    report_stored(preflight, with_clips=False),
-                )  # git keeps none, and the archive makes its own
+                outcome = report_stored(preflight, with_clips=False)  # Git keeps none, and the archive makes its own.
+                yield preflight, replace(outcome, problems=[*outcome.problems, *self._unread[source.name]])
             else:
                 log.info("%s has no finished render yet.", source.name)
 

@@ -14,7 +14,6 @@ from screentest.lab.own_experiments import TAKEN, Found, own_experiments
 from screentest.lab.sources import keep_source, read_own
 from screentest.render.runner import RunOptions
 from screentest.stages.preflight import Preflight
-from screentest.store.branch_records import Stage
 from screentest.store.files import write_text
 
 log = logging.getLogger(__name__)
@@ -65,7 +64,7 @@ def _plan(branch: Branch, checkout: Path, progress: StageProgress) -> list[Lock]
     own = _own(branch, repository, commit)
     progress.experiments = {found.name: [] for found in own}
     for found in own:
-        branch.results.pull(found.name)
+        branch.pull(found.name)
     for name, other in _owners(branch, list(progress.experiments)).items():
         progress.experiments[name] = [TAKEN.format(other=other, name=name)]
         log.warning("%s", *progress.experiments[name])
@@ -75,6 +74,7 @@ def _plan(branch: Branch, checkout: Path, progress: StageProgress) -> list[Lock]
 
     problems, waiting = Problems(), []
     for experiment in experiments.values():
+        problems += experiment.objections
         with problems.gather():
             if needs_host(checked := branch.check(experiment)):
                 waiting.append(checked)
@@ -94,7 +94,7 @@ def plan(branch: Branch, checkout: Path, locks_file: Path | None) -> list[Lock]:
         able = _plan(branch, checkout, progress)
     if not able:  # no render will announce these results, and the prose or the claims may be new
         done = {name: problems for name, problems in progress.experiments.items() if not problems}
-        branch.store.save_stage(Stage(branch=branch.name, stage="render", commit=progress.commit, experiments=done))
+        branch.note("render", StageProgress(progress.commit, done))
     if locks_file:
         write_text(locks_file, json.dumps([[lock.name for lock in able]] if able else []))
     return able

@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -113,6 +113,17 @@ def own_experiments(repository: Repository, tips: Mapping[str, str], main: str) 
         if PAGE in own and own not in on_main:
             found.setdefault(branch, []).append(Found(_named(branch, folder), folder, own[PAGE], PAGE not in before))
     return found
+
+
+def changed_between(repository: Repository, asked: Collection[tuple[str, str, str]]) -> set[tuple[str, str, str]]:
+    """Each is a folder and two commits. Returns those whose experiment differs, or whose first commit is unknown."""
+    trees = repository.read(f"{commit}:{folder}" for folder, *commits in asked for commit in commits)
+
+    def differs(folder: str, old: str, new: str) -> bool:
+        before, now = (_parts(trees.get(f"{commit}:{folder}", b""), len(new) // 2) for commit in (old, new))
+        return before != now
+
+    return {each for each in asked if differs(*each)}
 
 
 def experiments_on(repository: Repository, branch: str, commit: str) -> list[Found]:

@@ -14,16 +14,21 @@ from screentest.concourse.layout import VARS
 from screentest.errors import BadInput
 from screentest.experiment.front_matter import parse_experiment_md, title_of
 from screentest.git.repository import checkout_around
+from screentest.lab.first_summaries import warns_in_figures
 from screentest.lab.lab import Lab
-from screentest.lab.own_experiments import NOT_ALLOWED, TAKEN, Found, experiments_on, is_allowed
-from screentest.lab.register_file import FILE, Numbers, Row, give_numbers, in_order, numbers_in, rewritten
+from screentest.lab.own_experiments import NOT_ALLOWED, TAKEN, Found, changed_between, experiments_on, is_allowed
+from screentest.lab.register_file import FILE, Numbers, Row, give_numbers, in_brief, in_order, numbers_in, rewritten
 from screentest.lab.results_branch import RESULTS_BRANCH, ResultsBranch
+from screentest.lab.shared_files import folder_of, kind_of
 from screentest.report.prose import hypothesis_of
-from screentest.store.branch_records import Source, Stage, Summary
+from screentest.store.branch_records import Refutations, Source, Stage, Summary
 from screentest.store.files import atomically, decode_text
-from screentest.store.store import experiment_path
+from screentest.store.records import Entry, Keys
+from screentest.store.store import experiment_path, stage_path
+from screentest.store.votes import Vote
 
-_MAX_REASON = 400
+_OUTDATED = "The report was not made from the files that the branch has now."
+_UNCOMMITTED = "The report was made with changes that are not committed."
 
 
 def _hypothesis(page: bytes) -> str:
@@ -40,8 +45,21 @@ def _last_run(stages: Mapping[str, Stage]) -> list[Stage]:
     if run and (lock := stages.get("lock")) and lock.at >= run[0].at:
         run.append(lock)
     elif run and (render := stages.get("render")) and render.at >= run[0].at:
-        run += [render, *(s for name in ("compare", "archive") if (s := stages.get(name)) and s.at >= render.at)]
+        later = (s for name in ("compare", "archive") if (s := stages.get(name)) and s.at >= render.at)
+        run += [render, *(stage for stage in later if stage.commit in (None, render.commit))]
     return run
+
+
+def _verdict(summary: Summary, doubts: list[str]) -> str | None:
+    """A script that looks for `confirmed` must not find it where there is a doubt."""
+    return "confirmed with doubts" if summary.verdict == "confirmed" and doubts else summary.verdict
+
+
+def _merged_reason(summary: Summary, doubts: list[str]) -> str | None:
+    """A row that the first release wrote stays as it was, where its figures give a warning already."""
+    if not doubts or warns_in_figures(summary):
+        return summary.verdict
+    return ": ".join(filter(None, [_verdict(summary, doubts), in_brief(doubts)]))
 
 
 def _set_state(row: Row, run: list[Stage], tip: str | None, summary: Summary | None) -> None:
@@ -52,12 +70,13 @@ def _set_state(row: Row, run: list[Stage], tip: str | None, summary: Summary | N
         return
     for stage in run:
         if problems := stage.experiments.get(row.name) or stage.problems:
-            more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
-            row.state, row.stage, row.reason = "blocked", stage.stage, problems[0][:_MAX_REASON] + more
+            row.state, row.stage, row.reason = "blocked", stage.stage, in_brief(problems, shown=1)
             row.links |= {"build": stage.build_url} if stage.build_url else {}
             return
     if summary and (not run or len(run) > 2 or not tip):
-        row.state, row.reason = summary.verdict or "rendered", summary.harm
+        is_of_edits = tip and summary.base_commit == tip and not summary.is_committed
+        reasons = dict.fromkeys(filter(None, [summary.harm, *row.doubts, _UNCOMMITTED if is_of_edits else None]))
+        row.state, row.reason = _verdict(summary, row.doubts) or "rendered", in_brief(list(reasons)) or None
     elif len(run) > 1:
         row.state = "rendered"
     elif not tip:
@@ -80,6 +99,23 @@ def _codec(content: bytes) -> tuple[str, str]:
     return ("utf-16", "replace") if is_wide else ("utf-8", "surrogateescape")
 
 
+def _folders_of(branch: str, name: str) -> tuple[str, str]:
+    return experiment_path(name), folder_of(stage_path(branch, "plan"))
+
+
+def _damage_by_folder(results: ResultsBranch) -> dict[str, list[str]]:
+    """A render's goes to each experiment that planned it."""
+    found: dict[str, list[str]] = {}
+    damage = results.damage()
+    planned = results.records(Keys) if damage else {}
+    for each in damage:
+        folder = folder_of(each.path)
+        users = [folder_of(path) for path, keys in planned.items() if folder.removeprefix("renders/") in keys.keys]
+        for owner in users or [folder]:
+            found.setdefault(owner, []).append(str(each))
+    return found
+
+
 class _Snapshot:
     """The remote at one moment."""
 
@@ -92,14 +128,35 @@ class _Snapshot:
         self._on_main = {found.name: found for found in experiments_on(lab.mirror, lab.main_branch, survey.main)}
         self._history = set(lab.mirror.text("rev-list", survey.main).split())
         self._pages = lab.mirror.read(found.page_blob for found in (*self._own.values(), *self._on_main.values()))
-        self._sources = {each.name: each for each in results.records(r"experiments/[^/]+/source\.json", Source)}
-        self._summaries = {each.name: each for each in results.records(r"experiments/[^/]+/summary\.json", Summary)}
-        self._votes = Counter(
-            path.partition("/votes/")[0] for path in results.files if path.split("/")[2:3] == ["votes"]
-        )
+        self._sources = {each.name: each for each in results.records(Source).values()}
+        self._summaries = results.summaries()
+        self._refuted = {folder_of(path): each.claims for path, each in results.records(Refutations).items()}
+        self._counts = Counter((folder_of(path), kind_of(path)) for path in results.files)
         self._stages: dict[str, dict[str, Stage]] = {}
-        for stage in results.records(r"branches/.*", Stage):
+        for stage in results.records(Stage).values():
             self._stages.setdefault(stage.branch, {})[stage.stage] = stage
+        self._outdated = self._outdated_reports(lab)
+        self._damage = _damage_by_folder(results)
+
+    def _outdated_reports(self, lab: Lab) -> set[tuple[str, str]]:
+        asked = {
+            (branch, name): (found.folder, str(summary.commit), self.survey.tips[branch])
+            for (branch, name), found in self._own.items()
+            if (summary := self._summaries.get(name)) and summary.is_committed
+        }
+        changed = changed_between(lab.mirror, asked.values())
+        return {key for key, commits in asked.items() if commits in changed}
+
+    def _doubts(self, branch: str, summary: Summary) -> list[str]:
+        """A report that has read the whole history tells of earlier refutations itself."""
+        folder = experiment_path(summary.name)
+        has_told = 0 < self._counts[folder, Entry] <= summary.recalled_entries
+        earlier = [] if has_told else [each for each in self._refuted.get(folder, []) if each not in summary.refuted]
+        return [
+            *(f"An earlier report refuted the claim {claim}." for claim in earlier),
+            *([_OUTDATED] if (branch, summary.name) in self._outdated else []),
+            *summary.doubts,
+        ]
 
     def _row(self, branch: str, name: str) -> Row:
         own, source = self._own.get((branch, name)), self._sources.get(name)
@@ -108,7 +165,8 @@ class _Snapshot:
         row, page = Row(branch, name), own or self._on_main.get(name)
         row.hypothesis = summary.hypothesis if summary and not own else self._hypothesis(page)
         if summary:
-            row.figures, row.gpu_s, row.votes = summary.figures, summary.gpu_s, self._votes[experiment_path(name)]
+            row.figures, row.gpu_s, row.doubts = summary.figures, summary.gpu_s, self._doubts(branch, summary)
+            row.votes = self._counts[experiment_path(name), Vote]
             # From main's page on a forge, this leads to the same path on another branch.
             row.links["report"] = f"../{RESULTS_BRANCH}/{quote(experiment_path(name))}/report.md"
             row.links |= {"album": summary.album_url} if summary.album_url else {}
@@ -123,8 +181,10 @@ class _Snapshot:
             row.state, row.stage, row.reason = "blocked", "plan", TAKEN.format(other=source.branch, name=name)
         was_brought = name in self._on_main and not (source and is_its_source and not source.is_new)
         if not own and (was_brought or (source and is_its_source and source.commit in self._history)):
-            row.state, row.stage, row.reason = "merged", None, summary.verdict if summary else None
+            row.state, row.stage, row.reason = "merged", None, _merged_reason(summary, row.doubts) if summary else None
             row.reason = row.reason if name in self._summaries else "no results"
+        if damage := [text for folder in _folders_of(branch, name) for text in self._damage.get(folder, [])]:
+            row.state, row.stage, row.reason = "damaged", None, in_brief(damage)
         return row
 
     def _hypothesis(self, found: Found | None) -> str:
@@ -141,7 +201,14 @@ class _Snapshot:
         keys = {*self._own, *((source.branch, name) for name, source in self._sources.items())}
         keys |= {key for key in numbers if self._is_remembered(*key)}
         keys |= {(self._main_branch, name) for name in {*self._on_main, *self._summaries} - {name for _, name in keys}}
-        return [self._row(*key) for key in sorted(keys)]
+        # Damage that belongs to no row gets one, named after its folder.
+        unshown = self._damage.keys() - {folder for key in keys for folder in _folders_of(*key)}
+        strays = [
+            Row(self._main_branch, folder.removeprefix("experiments/"), state="damaged", reason=in_brief(damage))
+            for folder, damage in self._damage.items()
+            if folder in unshown
+        ]
+        return [*(self._row(*key) for key in sorted(keys)), *strays]
 
     def register(self, content: bytes) -> tuple[list[Row], bytes]:
         codec = _codec(content)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from urllib.parse import quote
@@ -17,9 +17,15 @@ _CLOSING = "<!-- end of the screentest register -->"
 _BLOCK = re.compile(rf"<!-- screentest register, format (\d+).*?({_CLOSING}|\Z)", re.S)
 _NUMBER = re.compile(r"<!-- number (\d+) (\[.*?\]) -->")
 _HEADINGS = ("No.", "Experiment", "Branch", "Hypothesis", "State", "Figures", "GPU time", "Reviewed", "Links")
+_MAX_REASON = 400
 NEW_FILE = f"# Experiment register\n\n{_OPENING}\n{_CLOSING}\n"
 Numbers = dict[tuple[str, str], int]
 """They are by branch and experiment. A number is never given out again, so those of rows that are gone stay too."""
+
+
+def in_brief(reasons: Sequence[str], shown: int = 4) -> str:
+    more = f" (and {len(reasons) - shown} more)" if len(reasons) > shown else ""
+    return " ".join(reason[:_MAX_REASON] for reason in reasons[:shown]) + more
 
 
 @dataclass
@@ -35,10 +41,17 @@ class Row:
     votes: int = 0
     links: dict[str, str] = field(default_factory=dict)
     number: int | None = None
+    doubts: list[str] = field(default_factory=list)
 
     @property
     def state_text(self) -> str:
         return self.state + (f" at {self.stage}" if self.stage else "") + (f": {self.reason}" if self.reason else "")
+
+    @property
+    def state_with_doubts(self) -> str:
+        """This is for a table that has no figures beside the state."""
+        is_told = not self.doubts or any(doubt[:_MAX_REASON] in self.state_text for doubt in self.doubts)
+        return self.state_text if is_told else f"{self.state_text.rstrip('.')}. {in_brief(self.doubts)}"
 
     @property
     def awaits_review(self) -> bool:
@@ -71,7 +84,8 @@ def give_numbers(rows: Iterable[Row], numbers: Numbers) -> None:
 
 
 def in_order(rows: Iterable[Row]) -> list[Row]:
-    return sorted(rows, key=lambda row: (not row.awaits_review, row.state != "blocked", -(row.number or 0), row.name))
+    stuck = ("blocked", "damaged")
+    return sorted(rows, key=lambda row: (not row.awaits_review, row.state not in stuck, -(row.number or 0), row.name))
 
 
 def _duration(seconds: float) -> str:

@@ -15,13 +15,14 @@ from screentest.archive.server import Server, parse_server
 from screentest.concourse.protocol import Params, Request, ResourceReply, ResourceSource, Version
 from screentest.errors import BadInput, ScreentestError, ServiceFailed
 from screentest.experiment.graph import digest
-from screentest.git.locks import claim, release
+from screentest.git.locks import claim, read_locks, release
 from screentest.git.repository import SHALLOW, GitFailed, Remote
 from screentest.lab.lab import Branches, Lab
 from screentest.lab.own_experiments import NOT_ALLOWED, is_allowed
 from screentest.lab.results_branch import RESULTS_BRANCH, ResultsBranch
+from screentest.masking import without_credentials
 from screentest.settings import settings_from
-from screentest.store.branch_records import Stage
+from screentest.store.branch_records import Stage, StageName
 from screentest.store.files import write_text
 from screentest.store.records import now
 from screentest.store.store import Store, read_record, stage_path
@@ -93,6 +94,14 @@ def check(request: Request) -> list[Version]:
     return [{"results": digest(news)[:16]}] if news else []
 
 
+def _host_of(source: ResourceSource, version: Version) -> str:
+    """Everyone sees a version, so a URL with a token is not in it, and is read from the lock."""
+    if "host" in version or "lock" not in version:
+        return version.get("host", "")
+    with _passing(source) as lab:
+        return next((lock.url for lock in _patiently(read_locks, lab.mirror) if lock.name == version["lock"]), "")
+
+
 def get(request: Request, folder: Path) -> ResourceReply:
     """Results are not fetched here: Concourse caches a get, and each stage needs the newest."""
     if not request.version:
@@ -100,7 +109,7 @@ def get(request: Request, folder: Path) -> ResourceReply:
     write_text(folder / "version.json", json.dumps(request.version))
     if request.source.kind == "gpus":
         write_text(folder / "name", request.version.get("lock", ""))
-        write_text(folder / "metadata", request.version.get("host", ""))
+        write_text(folder / "metadata", _host_of(request.source, request.version))
     if request.source.kind != "branches":
         return ResourceReply(request.version)
     with _passing(request.source) as lab:
@@ -109,12 +118,21 @@ def get(request: Request, folder: Path) -> ResourceReply:
     return ResourceReply(request.version, {"branches": " ".join(names)})
 
 
+def _build_url() -> str | None:
+    return without_credentials(os.environ.get("BUILD_URL", "")) or None
+
+
 def _publish(lab: Lab) -> list[str]:
     """Only a put is told the build's address, so it is added here to the newest word of a stage."""
     stages = [read_record(path, Stage) for path in lab.store.root.glob("branches/*/*.json")]
     for stage in sorted(stages, key=lambda stage: stage.at)[-1:]:
-        lab.store.save_stage(stage.model_copy(update={"build_url": os.environ.get("BUILD_URL")}))
+        lab.store.save_stage(stage.model_copy(update={"build_url": _build_url()}))
     return ResultsBranch(lab.mirror, lab.store).push()
+
+
+def _note_stop(lab: Lab, branch: str, stage: StageName, problems: list[str]) -> None:
+    at = ResultsBranch(lab.mirror, lab.store).fetch().next_moment(branch)
+    lab.store.save_stage(Stage(branch=branch, stage=stage, problems=problems, at=at))
 
 
 def _put_results(source: ResourceSource, params: Params, folder: Path) -> ResourceReply:
@@ -123,7 +141,7 @@ def _put_results(source: ResourceSource, params: Params, folder: Path) -> Resour
             lab = _lab(source, folder / params.store)
         elif params.stopped and params.branch:
             why = _NO_GPU if params.stopped == "lock" else _ERRORED
-            lab.store.save_stage(Stage(branch=params.branch, stage=params.stopped, problems=[why]))
+            _patiently(_note_stop, lab, params.branch, params.stopped, [why])
         else:
             raise BadInput("params: give `store`, an input of this put; or `branch` and `stopped`.")
         changed, heads = _patiently(_publish, lab), _patiently(lab.mirror.heads)
@@ -131,7 +149,7 @@ def _put_results(source: ResourceSource, params: Params, folder: Path) -> Resour
 
 
 def _put_gpus(source: ResourceSource, params: Params) -> ResourceReply:
-    if not (build_url := os.environ.get("BUILD_URL")):
+    if not (build_url := _build_url()):
         raise BadInput("BUILD_URL is not set, and a lock is held in its name. Concourse sets it from 8.0 on.")
     if bool(params.acquire) == params.release:
         raise BadInput("params: give `acquire`, a list of locks of which any would do; or `release: true`.")
@@ -141,8 +159,9 @@ def _put_gpus(source: ResourceSource, params: Params) -> ResourceReply:
                 {"released": " ".join(_patiently(release, lab.mirror, build_url)), "at": now().isoformat()}
             )
         lock = claim(lab.mirror, params.acquire, build_url)
-    log.info("Holding %s, at %s", lock.name, lock.url)
-    return ResourceReply({"lock": lock.name, "host": lock.url, "at": now().isoformat()})
+    log.info("Holding %s, at %s", lock.name, lock.shown_url)
+    host = {"host": lock.url} if lock.url == lock.shown_url else {}
+    return ResourceReply({"lock": lock.name, **host, "at": now().isoformat()})
 
 
 def _preflight(source: ResourceSource, lab: Lab, branch: str) -> ResourceReply:
@@ -151,8 +170,8 @@ def _preflight(source: ResourceSource, lab: Lab, branch: str) -> ResourceReply:
     try:
         server = Immich(_immich(source), permissions=[*PERMISSIONS, DOWNLOAD_PERMISSION]).server
     except ScreentestError as error:
-        lab.store.save_stage(Stage(branch=branch, stage="preflight", problems=error.problems))
         with suppress(ScreentestError):
+            _note_stop(lab, branch, "preflight", error.problems)
             _publish(lab)
         raise
     lab.mirror.check_push(RESULTS_BRANCH)

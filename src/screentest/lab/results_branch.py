@@ -1,122 +1,131 @@
 """The results branch: the store without its clips. Many write to it at once, and none may undo another's work."""
 
-import json
-import re
-from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import suppress
-from datetime import UTC, datetime
-from pathlib import PurePosixPath
+import logging
+from collections.abc import Callable, Collection, Iterable
+from datetime import datetime, timedelta
+from pathlib import Path
 
 from screentest.errors import BadInput
-from screentest.git.repository import SHALLOW, Mirror
-from screentest.store.branch_records import Source, Stage, Summary
-from screentest.store.files import atomically, safe_name, write_text
-from screentest.store.records import Archive, Keys, MeterResults, Render, Versioned
-from screentest.store.store import R, Store, experiment_path, parse_record, record_text
+from screentest.git.lineage import Lineage
+from screentest.git.locks import LOCKS_BRANCH
+from screentest.git.repository import SHALLOW, Mirror, Repository
+from screentest.lab.precedence import why_behind
+from screentest.lab.shared_files import MARK, REPORT, SHARED, Damage, folder_of, kind_of, merged
+from screentest.lab.shared_records import BlobNote, Blobs, SharedRecords
+from screentest.store.branch_records import Refutations, Stage, Summary
+from screentest.store.files import atomically, safe_name
+from screentest.store.records import Versioned, now
+from screentest.store.store import R, Store, experiment_path, record_text, stage_path
 
+log = logging.getLogger(__name__)
 RESULTS_BRANCH = "results"
-_MARK = "screentest.json"
-_REPORT = r"experiments/[^/]+/(report\.\w+|summary\.json|measurements\.\w+|charts/[^/]+)"
-_SHARED = re.compile(
-    rf"(?!(.*/)?\.)({_REPORT}|renders/[^/]+/[^/]+/render\.json|(measurements|(branches|experiments)/[^/]+)/[^/]+\.json"
-    r"|experiments/[^/]+/(pops|votes|history|sources)/.+)"
-)
-_PROGRESS = {"submitted": 0, "rendered": 1, "done": 3}
 
 
-def _merged(path: str, sent: bytes, held: bytes) -> bytes:
-    """Returns what a file becomes when the two sides differ."""
-
-    def both(kind: type[R]) -> tuple[R, R]:
-        return parse_record(sent, kind, path), parse_record(held, kind, path)
-
-    name = PurePosixPath(path).name if "/sources/" not in path else ""
-    if name == "render.json" and path.startswith("renders/"):
-        new, old = (_PROGRESS.get(render.state, 2) for render in both(Render))
-        return sent if new > old else held
-    if path.startswith("branches/") or name == "source.json":
-        newer, older = both(Stage) if path.startswith("branches/") else both(Source)
-        return sent if newer.at >= older.at else held
-    if name == "keys.json":
-        return record_text(Keys(keys=sorted({key for each in both(Keys) for key in each.keys}))).encode()
-    if path.startswith("measurements/meters-"):
-        with suppress(BadInput):  # it is a cache, so a damaged one just gives way
-            sent_results, held_results = both(MeterResults)
-            return record_text(MeterResults(by_key=held_results.by_key | sent_results.by_key)).encode()
-    if name == "immich.json":
-        ours, theirs = both(Archive)
-        if ours.web_url == theirs.web_url:
-            united = {"files": theirs.files | ours.files, "album_id": ours.album_id or theirs.album_id}
-            return record_text(ours.model_copy(update=united)).encode()
-    return sent
-
-
-def _knowledge(summary: Summary) -> tuple[datetime, bool]:
-    return summary.as_of or datetime.min.replace(tzinfo=UTC), bool(summary.album_url)
+def after(times: Iterable[datetime]) -> datetime:
+    """Returns the present, or a moment after these if a clock was ahead."""
+    return max([now(), *(time + timedelta(microseconds=1) for time in times)])
 
 
 class ResultsBranch:
     def __init__(self, mirror: Mirror, store: Store) -> None:
-        self._mirror, self._store = mirror, store
+        self._mirror, self._store, self._records = mirror, store, SharedRecords(mirror)
+        self._lineage = Lineage(mirror, Repository(Path()), but=(RESULTS_BRANCH, LOCKS_BRANCH))
         self.files: dict[str, str] = {}
         """This has the blob of each file on the branch, as last fetched."""
-        self._agreed_path = mirror.folder / f"agreed-{safe_name(str(mirror.remote))}.json"
-        self._agreed = json.loads(self._agreed_path.read_bytes()) if self._agreed_path.exists() else {}
+        self._has_mark = False
+        self._agreed = BlobNote(mirror.folder / f"agreed-{safe_name(str(mirror.remote))}.json")
         """Each file had this blob when both sides last agreed. A side that still has that one has no news."""
-
-    def _agree(self, sent: Mapping[str, str], held: Mapping[str, str]) -> None:
-        if news := (sent.items() & held.items()) - self._agreed.items():
-            self._agreed.update(news)
-            write_text(self._agreed_path, json.dumps(self._agreed))
+        self.unsent: list[str] = []
+        """These paths of the store were damaged at the last push."""
+        self.held_back: list[str] = []
+        """These say what else the last push left out, and why."""
 
     def _list(self, commit: str | None) -> None:
         files = self._mirror.files(commit)
-        if commit and _MARK not in files:
+        if commit and MARK not in files:
             raise BadInput(f"{self._mirror.remote} has a branch {RESULTS_BRANCH} that is not screentest's. Rename it.")
-        for content in self._mirror.read([files[_MARK]] if commit else []).values():
-            parse_record(content, Versioned, f"{RESULTS_BRANCH}:{_MARK}")
-        self.files = {path: blob for path, blob in files.items() if _SHARED.fullmatch(path)}
+        damage = self._records.damage({MARK: files[MARK]} if commit else {}).get(MARK)
+        if damage and damage.newer_format:
+            raise BadInput(str(damage))
+        if damage:
+            log.warning("warning: %s:%s is damaged. The next push mends it.", RESULTS_BRANCH, MARK)
+        self._has_mark = bool(commit) and not damage
+        self.files = {path: blob for path, blob in files.items() if SHARED.fullmatch(path)}
 
     def fetch(self) -> "ResultsBranch":
         self._list(self._mirror.fetch(RESULTS_BRANCH, SHALLOW))
         return self
 
-    def records(self, pattern: str, kind: type[R]) -> list[R]:
-        """They are read in place, without entering the store."""
-        blobs = {path: blob for path, blob in self.files.items() if re.fullmatch(pattern, path)}
-        contents = self._mirror.read(blobs.values())
-        return [parse_record(contents[blob], kind, f"{RESULTS_BRANCH}:{path}") for path, blob in blobs.items()]
+    def records(self, kind: type[R]) -> dict[str, R]:
+        """Returns the sound ones by path. They are read in place, without entering the store."""
+        return self._records.sound(self.files, kind)
+
+    def summaries(self) -> dict[str, Summary]:
+        return {summary.name: summary for summary in self._records.summaries(self.files).values()}
+
+    def damage(self) -> list[Damage]:
+        return list(self._records.damage(self.files).values())
+
+    def next_moment(self, branch: str) -> datetime:
+        """Returns the time for a new word of this branch's stages, which must follow all the earlier ones."""
+        folder = folder_of(stage_path(branch, "plan"))
+        shared = {path: blob for path, blob in self.files.items() if folder_of(path) == folder}
+        local = self._local(f"{folder}/{path.name}" for path in (self._store.root / folder).glob("*.json"))
+        return after(stage.at for side in (shared, local) for stage in self._records.sound(side, Stage).values())
 
     def _local(self, paths: Iterable[str]) -> dict[str, str]:
         present = [path for path in paths if (self._store.root / path).is_file()]
         return dict(zip(present, self._mirror.add_blobs(self._store.root / path for path in present), strict=True))
 
-    def _changes(self, sent: Mapping[str, str], held: Mapping[str, str]) -> dict[str, str]:
-        """Returns the blobs that the receiving side must take. A report gives way only to one that knows as much."""
-        changes = {path: blob for path, blob in sent.items() if held.get(path) != blob}
-        clashes = [path for path in changes if path in held and path.endswith(".json")]
-        contents = self._mirror.read(side[path] for path in clashes for side in (sent, held))
-        behind = []
-        for path in clashes:
-            new, old = contents[sent[path]], contents[held[path]]
-            if re.fullmatch(r"experiments/[^/]+/summary\.json", path):
-                ours, theirs = (_knowledge(parse_record(each, Summary, path)) for each in (new, old))
-                if ours < theirs:
-                    behind.append(path.removesuffix("summary.json"))
-            elif (merged := _merged(path, new, old)) != new:
-                changes[path] = held[path] if merged == old else self._mirror.add_blob(merged)
-        stale = {path for path in changes if path.startswith(tuple(behind)) and re.fullmatch(_REPORT, path)}
-        stale |= {path for path in changes if path in held and sent[path] == self._agreed.get(path)}
-        return {path: blob for path, blob in changes.items() if path not in stale and held.get(path) != blob}
+    def _blob_of(self, record: Versioned) -> str:
+        return self._mirror.add_blob(record_text(record).encode())
 
-    def pull_files(self, is_wanted: Callable[[str], bool]) -> None:
+    def _rivals(self, sent: Blobs, held: Blobs) -> list[tuple[str, Summary, Summary]]:
+        """Returns each summary that the two sides have in different forms, after its path."""
+        paths = (path for path in sent if kind_of(path) is Summary and held.get(path, sent[path]) != sent[path])
+        folders = set(map(folder_of, paths))
+        new, old = (
+            self._records.summaries({path: blob for path, blob in side.items() if folder_of(path) in folders})
+            for side in (sent, held)
+        )
+        return [(path, new[path], old[path]) for path in new if path in old]
+
+    def _changes(self, sent: Blobs, held: Blobs) -> tuple[dict[str, str], list[str]]:
+        """Returns the blobs that the receiving side must take, and why any report is not among them."""
+        changes = {path: blob for path, blob in sent.items() if held.get(path) != blob}
+        unsound = self._records.damage(changes)
+        damaged = self._records.damage({path: held[path] for path in changes if path in held})
+        too_new = {path: str(damage) for path, damage in damaged.items() if damage.newer_format}
+        no_news = {path for path in changes if path in held and sent[path] == self._agreed.get(path)} - damaged.keys()
+        kept = {*unsound, *too_new, *no_news}
+        reasons = list(too_new.values())
+        for path, new, old in self._rivals(sent, held):
+            saw_old = held[path] == self._agreed.get(path)
+            if path not in kept and (why := why_behind(new, old, saw_old, self._lineage)):
+                kept.add(path)
+                reasons.append(f"The report of {new.name} was not sent: the one on the results branch {why}.")
+        # A report's files go with its summary.
+        behind = {folder_of(path) for path in kept if kind_of(path) is Summary}
+        kept |= {path for path in changes if folder_of(path) in behind and REPORT.fullmatch(path)}
+        changes = {path: blob for path, blob in changes.items() if path not in kept}
+        clashes = [path for path in changes if path in held and path.endswith(".json") and path not in damaged]
+        contents = self._mirror.read(side[path] for path in clashes for side in (sent, held))
+        for path in clashes:
+            ours, theirs = contents[sent[path]], contents[held[path]]
+            if (both := merged(path, ours, theirs)) != ours:
+                changes[path] = held[path] if both == theirs else self._mirror.add_blob(both)
+        return {path: blob for path, blob in changes.items() if held.get(path) != blob}, reasons
+
+    def pull_files(self, is_wanted: Callable[[str], bool]) -> list[Damage]:
+        """Returns the damage among them, which stays out of the store."""
         wanted = {path: blob for path, blob in self.files.items() if is_wanted(path)}
-        changes = self._changes(wanted, local := self._local(wanted))
+        changes, _ = self._changes(wanted, local := self._local(wanted))
         contents = self._mirror.read(changes.values())
         for path, blob in changes.items():
             with atomically(self._store.root / path) as scratch:
                 scratch.write_bytes(contents[blob])
-        self._agree(wanted, local | changes)
+        self._agreed.add(dict(wanted.items() & (local | changes).items()))
+        return list(self._records.damage(wanted).values())
 
     def _belonging(self, keys: Collection[str]) -> Callable[[str], bool]:
         """Picks the measurements of these keys' clips, and the archives that may hold them."""
@@ -125,20 +134,20 @@ class ResultsBranch:
         archives = {f"{experiment_path(render.experiment)}/immich.json" for render in renders}
         return lambda path: path in archives or (path.startswith("measurements/") and path[-37:-5] in ids)
 
-    def pull_keys(self, keys: Collection[str]) -> None:
+    def pull_keys(self, keys: Collection[str]) -> list[Damage]:
         folders = {f"renders/{key}" for key in keys}
-        self.pull_files(lambda path: path.rsplit("/", 2)[0] in folders)
-        self.pull_files(self._belonging(keys))
+        damage = self.pull_files(lambda path: folder_of(path) in folders)
+        return damage + self.pull_files(self._belonging(keys))
 
-    def pull(self, experiment: str) -> None:
-        self.pull_files(lambda path: path.startswith(f"{experiment_path(experiment)}/"))
-        self.pull_keys(self._store.keys(experiment))
+    def pull(self, experiment: str) -> list[Damage]:
+        damage = self.pull_files(lambda path: folder_of(path) == experiment_path(experiment))
+        return list(dict.fromkeys(damage + self.pull_keys(self._store.keys(experiment))))
 
     def _paths_of(self, experiment: str | None) -> list[str]:
         root = self._store.root
         folders = ("renders", "measurements", "experiments", "branches")
         every = (path.relative_to(root).as_posix() for folder in folders for path in (root / folder).rglob("*"))
-        paths = list(filter(_SHARED.fullmatch, every))
+        paths = list(filter(SHARED.fullmatch, every))
         if experiment is None:
             return paths
         keys = self._store.keys(experiment)
@@ -148,19 +157,36 @@ class ResultsBranch:
         )
         return [path for path in paths if path.startswith(own) or belongs(path)]
 
+    def _refutations(self, local: Blobs, changes: Blobs) -> dict[str, str]:
+        """Returns the blobs that keep what either side's reports refute, whichever of them stays."""
+        refuted = {path: set(summary.refuted) for path, summary in self._records.summaries(local).items()}
+        for path, _, old in self._rivals(local, self.files):
+            refuted[path].update(old.refuted)
+        blobs = {}
+        for summary_path, claims in refuted.items():
+            path = f"{folder_of(summary_path)}/refutations.json"
+            files = {path: blob} if (blob := changes.get(path) or self.files.get(path)) else {}
+            if any(damage.newer_format for damage in self._records.damage(files).values()):
+                continue
+            known = self._records.sound(files, Refutations).get(path, Refutations()).claims
+            if news := claims - {*known}:
+                blobs[path] = self._blob_of(Refutations(claims=sorted({*known, *news})))
+        return blobs
+
     def push(self, experiment: str | None = None) -> list[str]:
         """Sends one experiment, or the whole store. Returns the paths that changed."""
         local = self._local(self._paths_of(experiment))
+        self.unsent = list(self._records.damage(local))
 
         def change(commit: str | None) -> dict[str, str]:
             self._list(commit)
-            changes = self._changes(local, self.files)
-            return (
-                changes | {_MARK: self._mirror.add_blob(record_text(Versioned()).encode())}
-                if changes and not commit
-                else changes
-            )
+            changes, self.held_back = self._changes(local, self.files)
+            changes |= self._refutations(local, changes)
+            needs_mark = not self._has_mark and (changes or commit)
+            return changes | {MARK: self._blob_of(Versioned())} if needs_mark else changes
 
         pushed = self._mirror.amend(RESULTS_BRANCH, change, "Add results", SHALLOW)
-        self._agree(local, {**self.files, **pushed})
-        return [path for path in pushed if path != _MARK]
+        self._agreed.add(dict(local.items() & {**self.files, **pushed}.items()))
+        for reason in self.held_back:
+            log.warning("warning: %s", reason)
+        return [path for path in pushed if path != MARK]

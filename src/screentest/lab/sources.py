@@ -9,6 +9,7 @@ from screentest.experiment.experiment import Experiment, read_experiment
 from screentest.experiment.graph import digest
 from screentest.experiment.pairing import find_child, json_files
 from screentest.lab.own_experiments import Found
+from screentest.lab.results_branch import after
 from screentest.store.branch_records import Source
 from screentest.store.files import atomically, sha256_of
 from screentest.store.store import Store, write_record
@@ -38,7 +39,8 @@ def read_own(checkout: Path, found: Found) -> Experiment:
 def keep_source(store: Store, experiment: Experiment, found: Found, branch: str, commit: str) -> None:
     files = {path.relative_to(experiment.folder).as_posix(): path for path in experiment.files}
     snapshot = digest({name: sha256_of(path) for name, path in sorted(files.items())})[:16]
-    source = Source(name=experiment.name, branch=branch, commit=commit, snapshot=snapshot, is_new=found.is_new)
+    at = after([replaced.at] if (replaced := store.source(experiment.name)) else [])
+    source = Source(name=experiment.name, branch=branch, commit=commit, snapshot=snapshot, is_new=found.is_new, at=at)
     for name, path in files.items():
         with atomically(store.source_folder(source) / name) as scratch:
             shutil.copyfile(path, scratch)

@@ -11,6 +11,7 @@ import requests
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
 from screentest.errors import ServiceFailed
+from screentest.masking import without_credentials
 from screentest.render.address import Address
 from screentest.store.records import HostFile
 
@@ -124,7 +125,7 @@ class Client:
         if status in (401, 403, 407):
             return ServiceFailed(f"{said}. Give credentials in the URL, or in COMFYUI_HEADER as `Name: value`.")
         if reply.is_redirect:
-            target = reply.headers["location"].partition("?")[0]
+            target = without_credentials(reply.headers["location"]).partition("?")[0]
             return ServiceFailed(f"{said}, a redirect to {target}. Give the final address as the host.")
         if status == 413:
             return ServiceFailed(f"{said}: the upload is too large for it or its proxy. Put the file on the host.")

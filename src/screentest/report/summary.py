@@ -6,6 +6,7 @@ from datetime import datetime
 from screentest.analysis.analysis import Analysis
 from screentest.analysis.lines import Line
 from screentest.analysis.marks import AMENDMENTS
+from screentest.experiment.graph import digest
 from screentest.report import morning
 from screentest.report.prose import hypothesis_of
 from screentest.report.verdicts import harm_sentence
@@ -13,6 +14,26 @@ from screentest.store.branch_records import Summary
 from screentest.store.records import Archive
 
 _MAX_LINES = 4
+
+
+def claim_name(metric: str, variant: str, margin: float | None, arm: str, scene: str | None) -> str:
+    within, where = f" within {margin:g}" if margin else "", f" in {scene}" if scene else ""
+    return f"{metric} {variant}{within}, with {arm}{where}"
+
+
+def _refuted(analysis: Analysis) -> Iterator[str]:
+    for judged in (each for each in analysis.claims if each.judgement.verdict == "refuted"):
+        claim = judged.comparison.claim
+        yield claim_name(claim.metric, claim.variant, claim.margin, judged.comparison.arm, claim.scene)
+
+
+def _doubts(analysis: Analysis) -> Iterator[str]:
+    if gates := dict.fromkeys(breach.gate for breach in analysis.breaches):
+        yield f"Gates failed: {', '.join(gates)}."
+    if lacking := sum(render.state not in ("done", "rejected") for render in analysis.renders):
+        yield f"{lacking} of {len(analysis.renders)} renders failed or are missing."
+    yield from analysis.problems[:1]
+    yield from analysis.doubts
 
 
 def _headline(line: Line) -> str:
@@ -51,6 +72,9 @@ def summary_of(analysis: Analysis, archive: Archive) -> Summary:
         analysis.voted_at,
         *(datetime.fromisoformat(record.submitted_at) for record in records),
     ]
+    keys = {render: render.key or render.stem for render in analysis.renders}
+    finished = sorted(key for render, key in keys.items() if render.state in ("done", "rejected", "out_of_memory"))
+    mark_kinds: set[str] = {mark.kind for judged in analysis.claims for mark in judged.marks}
     return Summary(
         name=analysis.name,
         hypothesis=hypothesis_of(analysis.title if analysis.title != analysis.name else None, analysis.prose),
@@ -60,4 +84,13 @@ def summary_of(analysis: Analysis, archive: Archive) -> Summary:
         figures=list(_figures(analysis)),
         gpu_s=round(sum(record.timing.total_s or 0 for record in records), 3),
         album_url=archive.album_url,
+        doubts=list(_doubts(analysis)),
+        refuted=list(_refuted(analysis)),
+        recalled_entries=len(analysis.history) if "refuted_before" in mark_kinds else 0,
+        design=digest([repr(analysis.settings), analysis.prose, sorted(keys.values())])[:16],
+        commit=max(records, key=lambda record: record.submitted_at).commit if records else None,
+        planned_at=analysis.planned_at,
+        voted_at=analysis.voted_at,
+        finished=len(finished),
+        finished_keys=finished,
     )

@@ -1,11 +1,14 @@
 """What the store keeps of a lab's branches: their files, their stages, and their reports in brief."""
 
-from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, AwareDatetime, Field
 
+from screentest.masking import without_credentials
 from screentest.store.records import PathPart, Versioned, now
+
+_Masked = Annotated[str, AfterValidator(without_credentials)]
+_DIRTY = "-dirty"
 
 
 class Source(Versioned):
@@ -17,7 +20,8 @@ class Source(Versioned):
     snapshot: PathPart
     is_new: bool
     """False for a change to an experiment that main had already."""
-    at: datetime = Field(default_factory=now)
+    at: AwareDatetime = Field(default_factory=now)
+    """It is after that of the copy that it replaces, whatever the clock says."""
 
 
 StageName = Literal["preflight", "plan", "lock", "render", "compare", "archive", "review"]
@@ -29,22 +33,49 @@ class Stage(Versioned):
     branch: str
     stage: StageName
     commit: str | None = None
-    problems: list[str] = Field(default_factory=list)
-    experiments: dict[str, list[str]] = Field(default_factory=dict)
+    problems: list[_Masked] = Field(default_factory=list)
+    experiments: dict[str, list[_Masked]] = Field(default_factory=dict)
     """Each with the problems that are its own."""
-    build_url: str | None = None
-    at: datetime = Field(default_factory=now)
+    build_url: _Masked | None = None
+    at: AwareDatetime = Field(default_factory=now)
+    """It is after that of every earlier stage of the branch, whatever the clock says."""
 
 
 class Summary(Versioned):
-    """A report in brief, for the register."""
+    """A report in brief, for the register, with what tells it from another report of the same experiment."""
 
     name: str
     hypothesis: str
-    as_of: datetime | None
+    as_of: AwareDatetime | None
     """The time of the newest thing that the report knew of."""
     verdict: Literal["confirmed", "refuted", "mixed", "undecided"] | None = None
     harm: str | None = None
     figures: list[str] = Field(default_factory=list)
     gpu_s: float = 0
     album_url: str | None = None
+    doubts: list[str] = Field(default_factory=list)
+    refuted: list[str] = Field(default_factory=list)
+    """These name the claims that it refutes."""
+    recalled_entries: int = 0
+    """If it tells of an earlier refutation, it has read this many entries of the history."""
+    design: str | None = None
+    """This is a digest of the page and the planned renders. Earlier releases wrote none, nor any doubts."""
+    commit: Annotated[str, Field(pattern=rf"^[0-9a-f]+({_DIRTY})?$")] | None = None
+    planned_at: AwareDatetime | None = None
+    voted_at: AwareDatetime | None = None
+    finished: int = 0
+    finished_keys: list[str] = Field(default_factory=list)
+
+    @property
+    def base_commit(self) -> str | None:
+        return self.commit and self.commit.removesuffix(_DIRTY)
+
+    @property
+    def is_committed(self) -> bool:
+        return bool(self.commit) and self.commit == self.base_commit
+
+
+class Refutations(Versioned):
+    """The claims that any report on the results branch has refuted. It outlives those reports."""
+
+    claims: list[str] = Field(default_factory=list)

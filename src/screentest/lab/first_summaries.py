@@ -1,0 +1,49 @@
+"""The first summaries held no doubts and no counts. Those are read from the report.json beside them."""
+
+from pydantic import ValidationError
+
+from screentest.report.summary import claim_name
+from screentest.store.branch_records import Summary
+from screentest.store.records import Record
+
+_GATES_FIGURE = "gates failed: "  # The first release stored this count nowhere else.
+_AMENDED_FIGURE = "judged after a change"
+
+
+class _Claim(Record):
+    metric: str
+    variant: str
+    margin: float | None
+    arm: str
+    scene: str | None
+    verdict: str
+    marks: list[str]
+
+
+class _Render(Record):
+    state: str
+
+
+class _Report(Record):
+    claims: list[_Claim]
+    measurements: list[_Render]
+
+
+def warns_in_figures(summary: Summary) -> bool:
+    return not summary.design and any(each.startswith((_GATES_FIGURE, _AMENDED_FIGURE)) for each in summary.figures)
+
+
+def completed(summary: Summary, report_json: bytes) -> Summary:
+    doubts = [f"{figure.capitalize()}." for figure in summary.figures if figure.startswith(_GATES_FIGURE)]
+    try:
+        report = _Report.model_validate_json(report_json)
+    except ValidationError:
+        unread = ["Its marks are unknown, since its report.json cannot be read."] if summary.verdict else []
+        return summary.model_copy(update={"doubts": [*doubts, *unread]})
+    refuted = (claim for claim in report.claims if claim.verdict == "refuted")
+    found = {
+        "doubts": list(dict.fromkeys([*doubts, *(mark for claim in report.claims for mark in claim.marks)])),
+        "refuted": [claim_name(c.metric, c.variant, c.margin, c.arm, c.scene) for c in refuted],
+        "finished": sum(render.state in ("done", "rejected", "out_of_memory") for render in report.measurements),
+    }
+    return summary.model_copy(update=found)
