@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock
 
 from screentest.errors import BadInput, ServiceFailed
-from screentest.masking import without_credentials as without_credentials
+from screentest.masking import without_credentials
 
 log = logging.getLogger(__name__)
 FETCHED = "refs/remotes/origin/"
