@@ -1,7 +1,7 @@
 """All that is concluded about an experiment. Reports, the review, the archive and the JSON only read it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from types import MappingProxyType
@@ -13,12 +13,22 @@ from screentest.analysis.gates import Breach, excused_notes, measured_breaches, 
 from screentest.analysis.harm import ArmHarm, harms_of
 from screentest.analysis.lines import Line, lines_of
 from screentest.analysis.marks import Mark
+from screentest.analysis.other_clips import other_clip_findings, other_clip_harms
 from screentest.analysis.records import PairResult, Records
+from screentest.analysis.refutations import (
+    about,
+    earlier_refutations,
+    look_of,
+    refutation_text,
+    refutations_in,
+    subjects_of,
+)
 from screentest.experiment.claims import claim_id
 from screentest.experiment.diff import Change
 from screentest.experiment.experiment import Experiment
 from screentest.experiment.front_matter import FrontMatter
 from screentest.measure.metric import Metric
+from screentest.store.records import Refutation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +49,10 @@ class Analysis(Records):
     claims: Sequence[Judged] = ()
     harms: Sequence[ArmHarm] = ()
     depths: Sequence[Depth] = ()
+    refutations: Sequence[Refutation] = ()
+    """The history keeps these, of the present verdicts."""
+    refuted_before: Sequence[str] = ()
+    """These tell of earlier ones on the same workflows."""
 
     @property
     def rehearsal(self) -> bool:
@@ -71,13 +85,14 @@ class Analysis(Records):
     @property
     def doubts(self) -> list[str]:
         """These are all the reasons not to take its result as it stands."""
-        return list(dict.fromkeys([*self.objections, *(mark.text for each in self.claims for mark in each.marks)]))
+        marks = (mark.text for each in self.claims for mark in each.marks)
+        return list(dict.fromkeys([*self.objections, *self.refuted_before, *marks]))
 
     @property
     def look(self) -> dict[str, list[str]]:
         """The history keeps this: what each comparison was judged on."""
         judged = (each for each in self.claims if each.pairs)
-        return {f"{claim_id(each.comparison.claim)} {each.comparison.arm}": list(each.keys) for each in judged}
+        return {look_of(each.comparison): list(each.keys) for each in judged}
 
 
 def _untreated_notes(pairs: Sequence[PairResult]) -> Iterator[str]:
@@ -127,25 +142,54 @@ def describe(experiment: Experiment, records: Records, metrics: Mapping[str, Met
     )
 
 
-def _objected_to(judged: Judged, analysis: Analysis) -> Judged:
-    return replace(judged, marks=(*judged.marks, *(Mark("refused", text) for text in analysis.objections)))
+def _with_marks(judged: Judged, marks: Iterable[Mark]) -> Judged:
+    return replace(judged, marks=(*judged.marks, *marks))
+
+
+def _with_other_clips(analysis: Analysis) -> Analysis:
+    claims, notes = analysis.claims, list(analysis.notes)
+    for saver, harm, pairs in other_clip_harms(analysis):
+        text = f"With {harm.arm}, the clip of {saver} is harmed ({harm.words}). It is not the measured one."
+        notes.append(text)
+        touched = [each for each in claims if each.is_favourable and any(pair in pairs for _, pair in each.pairs)]
+        claims = tuple(_with_marks(each, [Mark("harmed", text)] if each in touched else []) for each in claims)
+    return replace(analysis, claims=claims, notes=tuple(notes))
+
+
+def _with_refutations(analysis: Analysis, experiment: Experiment) -> Analysis:
+    """One of other workflows is only noted, since mending a variant is what a refutation is for."""
+    is_needed = any(entry.refuted for entry in analysis.history) or analysis.verdict in ("refuted", "mixed")
+    subjects = subjects_of(experiment) if is_needed else {}
+    present = tuple(refutations_in(analysis.claims, subjects))
+    claims, notes, standing = analysis.claims, list(analysis.notes), []
+    for earlier in earlier_refutations(analysis.history, present):
+        text = refutation_text(earlier)
+        if set(subjects.values()).isdisjoint(earlier.about):
+            notes.append(f"{text} The workflows have changed since.")
+            continue
+        notes.append(text)
+        standing.append(text)
+        touched = [each for each in claims if not set(about(each, subjects)).isdisjoint(earlier.about)]
+        claims = tuple(_with_marks(each, [Mark("refuted_before", text)] if each in touched else []) for each in claims)
+    return replace(analysis, claims=claims, notes=tuple(notes), refutations=present, refuted_before=tuple(standing))
 
 
 def analyse(experiment: Experiment, records: Records, metrics: Mapping[str, Metric]) -> Analysis:
-    found, comparisons = describe(experiment, records, metrics), experiment.comparisons
-    depths, unmatched, depth_notes = depths_of(records.pairs if experiment.settings.references else ())
-    unapplied = unapplied_breaches({} if experiment.variants else experiment.settings.gates, metrics)
-    breaches = (*found.breaches, *unapplied, *measured_breaches(records, experiment.settings), *unmatched)
+    found, comparisons, settings = describe(experiment, records, metrics), experiment.comparisons, experiment.settings
+    depths, unmatched, depth_notes = depths_of(records.pairs if settings.references else ())
+    unapplied = unapplied_breaches({} if experiment.variants else settings.gates, metrics)
+    other_breaches, other_notes = other_clip_findings(records, settings)
+    breaches = (*found.breaches, *unapplied, *measured_breaches(records, settings), *other_breaches, *unmatched)
     harms = harms_of(records.pairs)
-    claims = tuple(
-        _objected_to(judge_claim(each, metrics[each.claim.metric], len(comparisons), records, breaches, harms), found)
-        for each in comparisons
-    )
+    judged = (judge_claim(c, metrics[c.claim.metric], len(comparisons), records, breaches, harms) for c in comparisons)
+    claims = tuple(_with_marks(each, (Mark("refused", text) for text in found.objections)) for each in judged)
     notes = (
         *found.notes,
         *depth_notes,
-        *excused_notes(records, experiment.settings.gates, breaches),
+        *other_notes,
+        *excused_notes(records, settings.gates, breaches),
         *_own_metric_notes(found),
         *_withdrawn_notes(found),
     )
-    return replace(found, breaches=breaches, claims=claims, harms=harms, depths=tuple(depths), notes=notes)
+    found = replace(found, breaches=breaches, claims=claims, harms=harms, depths=tuple(depths), notes=notes)
+    return _with_refutations(_with_other_clips(found), experiment)

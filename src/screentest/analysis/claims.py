@@ -2,13 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import inf
 from statistics import fmean
 
 from screentest.analysis.differences import difference, fit_to_compare
 from screentest.analysis.gates import Breach
 from screentest.analysis.harm import ArmHarm
-from screentest.analysis.marks import Mark, MarkKind, harm_marks, history_marks, pair_marks
+from screentest.analysis.marks import (
+    Mark,
+    MarkKind,
+    harm_marks,
+    history_marks,
+    one_take_marks,
+    pair_marks,
+    scenes_of_one_take,
+)
 from screentest.analysis.records import PairResult, Records, RenderResult
 from screentest.experiment.claims import Comparison, claim_id
 from screentest.experiment.front_matter import Claim
@@ -16,7 +25,7 @@ from screentest.measure.metric import Metric
 from screentest.verdict.statistics import Judgement, Region, Verdict, judge, region_of
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Judged:
     comparison: Comparison
     metric: Metric
@@ -36,6 +45,10 @@ class Judged:
 
     def has_mark(self, *kinds: MarkKind) -> bool:
         return any(mark.kind in kinds for mark in self.marks)
+
+    @property
+    def is_favourable(self) -> bool:
+        return _is_favourable(self.comparison.claim, self.metric, self.judgement.verdict)
 
     @property
     def worst(self) -> tuple[float, RenderResult] | None:
@@ -93,8 +106,12 @@ def judge_claim(
     keys = sorted(render.key or render.stem for render in renders)
     region = region_of(claim.variant, claim.margin or 0, metric.worse, metric.is_ratio)
     judgement = judge([fmean(d for d, _ in seed) for seed in found], region, failed + unmeasured, among)
+    one_take = scenes_of_one_take(metric, [pair for _, pair in judged], records)
+    if len(one_take) == len(comparison.variants):
+        judgement = replace(judgement, verdict="undecided", interval=(-inf, inf), more_seeds=None)
     marks = (
         *pair_marks(metric, [pair for _, pair in judged], records, breaches),
+        *one_take_marks(one_take),
         *(harm_marks(list(pairs.values()), harms) if _is_favourable(claim, metric, judgement.verdict) else ()),
         *history_marks(claim_id(claim), keys, pairs, among, records.history),
     )

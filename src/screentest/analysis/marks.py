@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import combinations
 from typing import Literal
 
 from screentest.analysis.gates import Breach
@@ -17,12 +18,17 @@ MarkKind = Literal[
     "gated",
     "untreated",
     "equal_seeds",
+    "timed_apart",
+    "mixed_models",
     "changed_after_renders",
     "judged_before",
     "was_one_of_more",
+    "refuted_before",
 ]
 AMENDMENTS: tuple[MarkKind, ...] = ("changed_after_renders", "judged_before", "was_one_of_more")
 _AS_LONG = 0.97
+# Takes are 15 to 25 dB apart. Those that are made from one loaded video are close by design.
+_ONE_TAKE_DB = {False: 35, True: 39}
 
 
 @dataclass(frozen=True)
@@ -40,12 +46,36 @@ def pair_marks(
     if idle := sum(pair.may_be_untreated for pair in pairs):
         text = f"In {idle} {of} the output is identical to the baseline's, so the treatment may not have run."
         yield Mark("untreated", text)
-    baselines = {pair.baseline for pair in pairs}
-    spreads = [
-        each.measurement.identical for each in records.spreads if each.measurement and each.baseline in baselines
-    ]
-    if spreads and all(spreads) and not metric.is_cost:
-        yield Mark("equal_seeds", "The baseline is the same clip at different seeds, so together they are worth one.")
+    if metric.kind == "time" and (apart := sum(pair.variant.name in records.timed_apart for pair in pairs)):
+        text = f"In {apart} {of} the baseline was timed by another run. To time them together, pass --retry."
+        yield Mark("timed_apart", text)
+    environments = [r.record.environment for pair in pairs for r in (pair.baseline, pair.variant) if r.record]
+    states = {(each.host, *each.models.items()): each for each in environments}.values()
+    if replaced := {name for a, b in combinations(states, 2) for name in a.models_replaced_in(b)}:
+        text = f"{', '.join(sorted(replaced))} was replaced between its renders. Run it again with a host."
+        yield Mark("mixed_models", text)
+
+
+def _is_one_take(spread: PairResult, metric: Metric) -> bool:
+    if not (found := spread.measurement):
+        return False
+    if found.video_identical is None:
+        return found.audio_identical is not False
+    return found.video_identical or (found.psnr_db or 0) >= _ONE_TAKE_DB[spread.baseline.loads_video]
+
+
+def scenes_of_one_take(metric: Metric, pairs: Sequence[PairResult], records: Records) -> set[str]:
+    """There the seeds are no independent trials. Times vary by themselves, whatever the seed."""
+    baselines = {pair.baseline for pair in pairs if not metric.is_cost}
+    spreads = (each for each in records.spreads if each.baseline in baselines)
+    return {each.baseline.scene for each in spreads if _is_one_take(each, metric)}
+
+
+def one_take_marks(scenes: Collection[str]) -> Iterator[Mark]:
+    if scenes:
+        where = ", ".join(sorted(scenes))
+        text = f"In {where} the baseline is the same take at different seeds, so together they are worth one."
+        yield Mark("equal_seeds", text)
 
 
 def harm_marks(pairs: Sequence[PairResult], harms: Sequence[ArmHarm]) -> Iterator[Mark]:

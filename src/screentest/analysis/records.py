@@ -1,6 +1,6 @@
 """What an analysis is made from: where each render stands, how they pair up, and what was measured."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -37,6 +37,8 @@ class RenderResult(Subject):
     is_control: bool = False
     take: str = ""
     """It tells apart finished clips whose names have no seed."""
+    saver: str = ""
+    """It names the saver of a clip that is not the measured one."""
     values: Mapping[str, Value] = field(default_factory=dict)
     measurement: ClipMeasurement | None = None
     adherence: Adherence | None = None
@@ -50,6 +52,11 @@ class RenderResult(Subject):
         return bool(self.record and self.record.environment.rehearsal)
 
     @property
+    def loads_video(self) -> bool:
+        nodes = self.record.graph.values() if self.record else ()
+        return any("loadvideo" in node["class_type"].lower() for node in nodes)
+
+    @property
     def vram(self) -> Vram | None:
         return self.record.vram if self.record else None
 
@@ -61,7 +68,8 @@ class RenderResult(Subject):
 
     @property
     def name(self) -> str:
-        return f"{self.scene} {self.arm} {self.take if self.seed is None else f'seed {self.seed}'}".strip()
+        name = f"{self.scene} {self.arm} {self.take if self.seed is None else f'seed {self.seed}'}".strip()
+        return f"{name}, in the clip of {self.saver}" if self.saver else name
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +115,10 @@ class Records:
     """Each is a baseline with the next seed's."""
     replays: Sequence[PairResult] = ()
     """Each is a pinned render with the present one."""
+    others: "Records | None" = None
+    """These are the other clips that the same jobs saved."""
+    timed_apart: Collection[str] = ()
+    """These name the variants whose baseline was rendered by another run."""
     history: Sequence[Entry] = ()
     voted_at: datetime | None = None
     problems: Sequence[str] = ()

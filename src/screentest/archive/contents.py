@@ -1,5 +1,6 @@
 """What of an experiment goes to Immich, and what is said of each file."""
 
+import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import partial
@@ -12,11 +13,14 @@ from screentest.archive.archiver import ArchiveTally
 from screentest.archive.items import COVER, Item, storable
 from screentest.errors import BadInput
 from screentest.experiment.graph import digest
+from screentest.experiment.secrets import Secrets
+from screentest.experiment.workflow_file import parse_workflow
 from screentest.media.decode import Clip, verify
 from screentest.report.cover import result_lines, write_cover
 from screentest.report.outcome import Outcome, with_labels
 from screentest.report.prose import without_title
 from screentest.store.files import made_once, safe_name, sha256_of
+from screentest.store.records import Render
 from screentest.store.store import Store
 
 # Immich judges a file by its suffix, and takes no sound files.
@@ -42,11 +46,24 @@ def _item(outcome: Outcome, render: RenderResult, path: Path, kind: str, block: 
     return Item(path, name or path.name, facts, date, block)
 
 
+def _embeds_secret(record: Render) -> bool:
+    """Earlier releases did not note it, and masked only some."""
+    if record.holds_secret is not None:
+        return record.holds_secret
+    return bool(Secrets.of([parse_workflow(json.dumps(record.graph), "the stored graph")]))
+
+
 def _originals(
     outcome: Outcome, superseded: Sequence[RenderResult], store: Store, tally: ArchiveTally
 ) -> Iterator[Item]:
     for render in (*(render for render in outcome.analysis.renders if render.clip), *superseded):
         assert render.record
+        if _embeds_secret(render.record):
+            tally.notes.append(
+                f"{render.name}: the host wrote a secret of its workflow into the original, so only the labelled copy "
+                "is archived. Let the node read its key from the host's environment."
+            )
+            continue
         for file, name in render.originals:
             path = store.render_folder(render.record) / file.name
             if path.suffix not in _TAKEN:

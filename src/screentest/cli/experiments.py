@@ -80,6 +80,7 @@ def check(
                 "seed": c.seed,
                 "key": c.key,
                 "reused": reused,
+                "output": c.arm.outputs.get(c.scene.output[0]),
             }
             for cells, reused in ((plan.to_render + plan.elsewhere, False), (plan.reused, True))
             for c in cells
@@ -93,6 +94,8 @@ def check(
         print_json({**checked, "plan": counts, "renders": renders, "errors": [], "warnings": found.warnings})
         return
     for scene in found.scenes:
+        if len(scene.arms[0].savers) > 1:
+            say(f"{scene.name}: measuring the clip of {scene.output_words}")
         for arm in scene.variants:
             say(f"{scene.name}: baseline -> {arm.name}")
             say(*(change.text for change in arm.changes), prefix="  ")

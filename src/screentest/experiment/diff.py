@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from screentest.experiment.graph import PREFIX, Graph, Link, digest
 from screentest.experiment.matching import match_nodes
+from screentest.experiment.secrets import Secrets
 
 _SHOWN_CHARACTERS = 120
 
@@ -55,6 +56,7 @@ def _kept_sources(graph: Graph, link: Link, kept: Container[str]) -> set[Link]:
 class _Differ:
     def __init__(self, a: Graph, b: Graph) -> None:
         self.a, self.b = a, b
+        self.masked = Secrets.of([a, b]).masked
         self.to_b = match_nodes(a, b)
         self.to_a = {theirs: ours for ours, theirs in self.to_b.items()}
 
@@ -63,8 +65,8 @@ class _Differ:
         for id in self.a.order:
             if id not in self.to_b and id not in naming_a:
                 text = f"removed {self.a.describe(id)}"
-                node = self.a.nodes[id]
-                yield Change("removed", node.class_type, None, id, None, node.values, None, id in self.a.live, text)
+                class_type, values = self.a.nodes[id].class_type, self.masked(self.a.nodes[id].values)
+                yield Change("removed", class_type, None, id, None, values, None, id in self.a.live, text)
         for id in self.b.order:
             if id in self.to_a and id not in naming_b:
                 yield from self._changed_inputs(self.to_a[id], id)
@@ -73,12 +75,12 @@ class _Differ:
 
     def _added(self, id: str) -> Change:
         node = self.b.nodes[id]
-        text = f"added {self.b.describe(id)}"
-        if node.values:
-            text += " with " + ", ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in node.values.items())
+        text, values = f"added {self.b.describe(id)}", self.masked(node.values)
+        if values:
+            text += " with " + ", ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in values.items())
         if feeds := [f"{self.b.nodes[other].class_type}.{name}" for other, name in self.b.consumers[id]]:
             text += ", feeding " + ", ".join(feeds)
-        return Change("added", node.class_type, None, None, id, None, node.values, id in self.b.live, text)
+        return Change("added", node.class_type, None, None, id, None, values, id in self.b.live, text)
 
     def _changed_inputs(self, id_a: str, id_b: str) -> Iterator[Change]:
         old, new = self.a.nodes[id_a], self.b.nodes[id_b]
@@ -89,11 +91,13 @@ class _Differ:
             if isinstance(before, Link) or isinstance(after, Link):
                 if self._same_source(before, after):
                     continue
-                kind, before, after = "rewired", self._source(self.a, before), self._source(self.b, after)
+                kind = "rewired"
+                before, after = self.masked([self._source(self.a, before), self._source(self.b, after)])
                 shown = " -> ".join("(not set)" if end is None else str(end) for end in (before, after))
-            elif digest(before) == digest(after):
+            elif digest(before) == digest(after) or new.is_cosmetic(name):
                 continue
             else:
+                before, after = self.masked([before, after])
                 shown = _shown(before, after)
             text = f"{kind} {self.b.describe(id_b)}, input {name}: {shown}"
             yield Change(kind, new.class_type, name, id_a, id_b, before, after, id_b in self.b.live, text)

@@ -1,6 +1,5 @@
 """An experiment folder, read and checked as far as is possible without a host."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -12,15 +11,25 @@ from screentest.errors import BadInput, Problems, suggestion
 from screentest.experiment.claims import Comparison, Variant, comparisons_of
 from screentest.experiment.clip_folders import Take, read_takes
 from screentest.experiment.diff import diff_graphs
-from screentest.experiment.fairness import is_declared, unfair_changes
+from screentest.experiment.fairness import is_declared, treatment_of, unfair_changes
 from screentest.experiment.front_matter import Declared, Evidence, FrontMatter, read_experiment_md, title_of
-from screentest.experiment.graph import Graph, Place
+from screentest.experiment.graph import Graph, Place, selects
 from screentest.experiment.inputs import InputFile, file_inputs, locate
 from screentest.experiment.limits import MAX_RENDERS
 from screentest.experiment.matching import match_nodes
+from screentest.experiment.outputs import (
+    Treated,
+    counterpart_savers,
+    is_reached,
+    measured_output,
+    media_savers,
+    uncollectable,
+)
 from screentest.experiment.pairing import BASELINE, SUFFIX, find_child, fold, json_files, pair_files
 from screentest.experiment.references import three_arms
 from screentest.experiment.scenes import Arm, Scene
+from screentest.experiment.secrets import Secrets, is_secret
+from screentest.experiment.seed_checks import random_seeds, stuck_seed_problems, unmovable_seeds
 from screentest.experiment.seeds import (
     find_seeds,
     moving_seeds,
@@ -77,12 +86,20 @@ class Experiment:
         return [arm.graph for scene in self.scenes for arm in scene.arms]
 
     @property
+    def secrets(self) -> Secrets:
+        return Secrets.of(self.workflows.values())
+
+    @property
     def files(self) -> list[Path]:
         """These are all the files that it is made of."""
         pinned = [file.name for pin in self.pins for file in pin.files]
         golden = (self.folder / GOLDEN / name for name in ([*pinned, PINS] if pinned else []))
         inputs = (file.local for file in self.inputs.values())
         return list(filter(None, (self.page, *self.workflows, *inputs, *golden)))
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
 
     def use_page(self, path: Path) -> None:
         page = read_experiment_md(path)
@@ -148,10 +165,14 @@ def _read_scenes(experiment: Experiment, page: str) -> None:
     each_file = (len(seeds) if isinstance(seeds, list) else seeds) * prod(
         len(f.levels) for f in settings.sweep.values()
     )
-    if (renders := sum(map(len, files.values())) * each_file) > MAX_RENDERS:
-        raise BadInput(f"{page}: {renders:,} renders is over the limit of {MAX_RENDERS:,}. Use fewer seeds.")
+    from_one_file = len({BASELINE, *map(fold, settings.environments)})
+    _refuse_too_many(sum(len(arms) if len(arms) > 1 else from_one_file for arms in files.values()) * each_file, page)
+    for selector, factor in settings.sweep.items():
+        if any(is_secret(selector, level) for level in factor.levels):
+            raise BadInput(f"{page}: sweep: {selector} is a secret, and a sweep's values name its clips. Remove it.")
     for scene, arms in files.items():
         _read_scene(experiment, scene, arms)
+    _refuse_too_many(sum(scene.render_count for scene in experiment.scenes), page)
     arm_names = {arm for arms in files.values() for arm in arms}
     arm_names |= {arm.plain_name for scene in experiment.scenes for arm in scene.variants}
     problems += _unknown(f"{page}: evidence", "arm", settings.evidence, arm_names)
@@ -159,6 +180,11 @@ def _read_scenes(experiment: Experiment, page: str) -> None:
     if len({scene.name for scene in experiment.scenes}) == len(files):
         problems += _unknown(f"{page}: environments", "arm", settings.environments, arm_names)
         _check_selectors(experiment, page)
+
+
+def _refuse_too_many(renders: int, page: str) -> None:
+    if renders > MAX_RENDERS:
+        raise BadInput(f"{page}: {renders:,} renders is over the limit of {MAX_RENDERS:,}. Use fewer seeds or arms.")
 
 
 def _read_pins(experiment: Experiment) -> None:
@@ -180,8 +206,6 @@ def _overlooked(experiment: Experiment) -> Iterator[str]:
         with suppress(BadInput):
             if not fold(path.name).endswith(SUFFIX) and read_workflow(path):
                 yield f"{path} is a workflow, but is left out. To render it, name it SCENE_ARM{SUFFIX}."
-    if re.search(r"^--- *\n(.+\n)*(seeds|varies|evidence):", re.split("^```", experiment.prose, flags=re.M)[0], re.M):
-        yield "EXPERIMENT.md has settings below its first line, which count as prose. Move them to the top."
 
 
 def _unknown(where: str, kind: str, names: Iterable[str], known: Collection[str]) -> Iterator[str]:
@@ -195,6 +219,7 @@ def _read_workflow(experiment: Experiment, path: Path) -> None:
     graph = experiment.workflows[path] = read_workflow(path)
     if not graph.savers:
         experiment.problems.append(f"{path}: no node saves a file. Add one, such as SaveVideo, and export again.")
+    experiment.objections += (f"{path}: {why}" for why in uncollectable(graph))
     if not experiment.settings.sweep:  # which may replace a file's name
         _find_inputs(experiment, path, graph)
 
@@ -233,7 +258,36 @@ def _read_scene(experiment: Experiment, name: str, files: dict[str, Path]) -> No
                 problems.append(f"{experiment.folder}: `controls` makes an arm named {REPEAT}. Rename yours.")
             again = REPEAT + arms[0].name.removeprefix(BASELINE)
             arms.append(replace(arms[0], name=again, plain_name=REPEAT, repeats=settings.controls.repeat))
-        experiment.scenes.append(Scene(name, arms, _pair_seeds(arms[0], settings, problems)))
+        seeds = _pair_seeds(arms[0], settings, problems)
+        experiment.scenes.append(Scene(name, arms, seeds, _output(experiment, name, arms)))
+
+
+def _output(experiment: Experiment, scene: str, arms: Sequence[Arm]) -> list[str]:
+    baseline, selector = arms[0].graph, experiment.settings.output
+    variants = [(arm, Treated(arm.graph, arm.changes, arm.outputs)) for arm in arms[1:] if not arm.repeats]
+    try:
+        output = measured_output(baseline, [treated for _, treated in variants], selector)
+    except BadInput as error:
+        experiment.problems.append(f"{experiment.page}: {error}")
+        return []
+    if not output:
+        return []
+    measured, others = baseline.describe(output[0]), [id for id in media_savers(baseline) if id not in output]
+    if others and not selector:
+        experiment.warn(
+            f"{scene}: of {len(others) + 1} saved clips, that of {measured} is measured, and the others are checked "
+            f"for faults and harm. To measure {' or '.join(map(baseline.describe, others))}, name it as `output`."
+        )
+    for arm, treated in variants:
+        if output[0] not in arm.outputs:
+            experiment.objections.append(f"{arm.path}: it lacks the baseline's {measured}, whose clip is measured.")
+        elif any(c.reaches_output for c in arm.changes) and not any(is_reached(id, baseline, treated) for id in output):
+            text = f"{arm.path}: its change cannot reach {measured}, whose clip is measured."
+            if selector:
+                experiment.warn(f"{text} Only its times and its other clips can differ.")
+            else:
+                experiment.objections.append(f"{text} Wire it in, or choose the clip with `output`.")
+    return output
 
 
 def _arm(experiment: Experiment, swept: Swept, path: Path, baseline: Arm | None) -> Arm:
@@ -241,25 +295,24 @@ def _arm(experiment: Experiment, swept: Swept, path: Path, baseline: Arm | None)
     environments = {fold(arm): declared for arm, declared in settings.environments.items()}
     environment = environments.get(fold(swept.arm), baseline.environment if baseline else Declared())
     evidence = next((rules for arm, rules in settings.evidence.items() if fold(arm) == fold(swept.arm)), Evidence())
-    changes, savers = [], graph.savers
+    changes, savers, outputs = [], graph.savers, {id: id for id in media_savers(graph)}
     if baseline:
         counterpart = match_nodes(graph, baseline.graph)
         if settings.seeds is not None:
             graph = with_seeds_of(baseline.graph, graph, counterpart)
-        changes, savers = diff_graphs(baseline.graph, graph), _in_order_of(baseline.savers, savers, counterpart)
+        changes = treatment_of(diff_graphs(baseline.graph, graph), graph)
+        savers = _in_order_of(baseline.savers, savers, counterpart)
+        outputs = counterpart_savers(baseline.graph, graph, {theirs: ours for ours, theirs in counterpart.items()})
         if changes or environment == baseline.environment:
             varies = settings.varies and [*settings.varies, *settings.sweep]
             problems += (f"{path}: {why}" for why in unfair_changes(baseline.graph, graph, changes, varies))
-    problems += (
-        f"{path}: {graph.describe(seed.place.node)}, input {seed.place.input}: -1 asks for a random "
-        "seed, so the arms would not share one. Give a number."
-        for seed in find_seeds(graph)
-        if seed.value == -1
-    )
+    stuck = stuck_seed_problems(graph, settings.fixed_seeds) if settings.seeds not in (None, 1) else ()
+    experiment.objections += (f"{path}: {why}" for why in (*random_seeds(graph), *stuck))
     _find_inputs(experiment, path, graph)
     seeds = moving_seeds(graph, settings.fixed_seeds)
-    arm = Arm(swept.name, swept.arm, path, graph, seeds, evidence, changes, savers, swept.setting, environment)
-    experiment.warnings += [text for text in _seed_warnings(arm, settings) if text not in experiment.warnings]
+    arm = Arm(swept.name, swept.arm, path, graph, seeds, evidence, changes, savers, outputs, swept.setting, environment)
+    for text in _seed_warnings(arm, settings):
+        experiment.warn(text)
     return arm
 
 
@@ -296,9 +349,11 @@ def _seed_warnings(arm: Arm, settings: FrontMatter) -> Iterator[str]:
 
 
 def _check_selectors(experiment: Experiment, page: str) -> None:
-    seeds = [(graph, seed) for graph in experiment.workflows.values() for seed in find_seeds(graph)]
+    graphs = experiment.workflows.values()
+    seeds = [(graph, seed) for graph in graphs for seed in find_seeds(graph)]
     for selector in experiment.settings.fixed_seeds:
-        if not any(names_seed(selector, graph, seed) for graph, seed in seeds):
+        is_stuck = any(selects(selector, g.nodes[id], name) for g in graphs for id, name in unmovable_seeds(g, ()))
+        if not (is_stuck or any(names_seed(selector, graph, seed) for graph, seed in seeds)):
             options = sorted({f"{g.nodes[seed.place.node].class_type}.{seed.place.input}" for g, seed in seeds})
             experiment.problems.append(
                 f"{page}: fixed_seeds: {selector} names no seed. The seeds are: {', '.join(options) or 'none'}."

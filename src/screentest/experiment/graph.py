@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -15,7 +15,11 @@ NONCE = "_nonce"
 EDITOR_WIDGETS = frozenset(
     {"upload", "video-preview", "videopreview", "audioUI", "control_after_generate", "previewMode", "preview"}
 )
-_SECRET = re.compile(r"(api_?key|(access|auth|api|hf)_?token|secret|password)$", re.I)
+# Keys leave these out, so the pattern can never change. `secrets.py` knows of many more.
+_UNKEYED = re.compile(r"(api_?key|(access|auth|api|hf)_?token|secret|password)$", re.I)
+_BUTTON = re.compile(r"choose \w+ to upload|(\W+ )?(add lora|refresh)|.*HeaderWidget", re.I)
+_LAST_SHOWN = re.compile(r"preview_?(text|markdown)|text_?\d*|output|\w*compare(r|_view)|display_?text", re.I)
+_VIEWER = re.compile(r"Preview|Show|Display|Viewer|Image ?Compare|Video ?Compare")
 MODEL_FILE = re.compile(r"\.(safetensors|sft|ckpt|pt2?|pth|pkl|bin|gguf|onnx|engine)$", re.I)
 
 
@@ -49,6 +53,16 @@ def comparable(value: Any) -> Any:
     return [comparable(item) for item in value] if isinstance(value, list) else value
 
 
+def model_files_in(value: Any) -> Iterator[str]:
+    """LoRA stacks keep theirs in dictionaries, each with a switch and a strength."""
+    if isinstance(value, str) and MODEL_FILE.search(value) and "\n" not in value:
+        yield value
+    elif isinstance(value, list):
+        yield from (name for item in value for name in model_files_in(item))
+    elif isinstance(value, dict) and all(value.get(switch, True) for switch in ("on", "enabled", "active")):
+        yield from model_files_in(list(value.values()))
+
+
 @dataclass(frozen=True)
 class Node:
     class_type: str
@@ -70,11 +84,18 @@ class Node:
         return {
             name: comparable(value)
             for name, value in self.inputs.items()
-            if not (isinstance(value, Link) or name == PREFIX or self._is_editor_widget(name) or _SECRET.search(name))
+            if not (isinstance(value, Link) or name == PREFIX or self._is_editor_widget(name) or _UNKEYED.search(name))
         }
 
     def _is_editor_widget(self, name: str) -> bool:
-        return name in EDITOR_WIDGETS and (name != "preview" or self.displays)
+        return name in EDITOR_WIDGETS and (
+            name != "preview" or bool(re.search("Preview|Show|Display", self.class_type))
+        )
+
+    def is_cosmetic(self, name: str) -> bool:
+        """The editor exports its buttons, and what a viewer last showed, as if they were inputs."""
+        is_shown = self.displays and bool(self.links) and name not in self.links and _LAST_SHOWN.fullmatch(name)
+        return self._is_editor_widget(name) or bool(is_shown or _BUTTON.fullmatch(name))
 
     @property
     def saves(self) -> bool:
@@ -87,15 +108,15 @@ class Node:
 
     @property
     def displays(self) -> bool:
-        return bool(re.search(r"Preview|Show|Display", self.class_type))
+        return bool(_VIEWER.search(self.class_type))
 
     @property
     def samples(self) -> bool:
         return "sampler" in self.class_type.lower() and not {"model", "guider"}.isdisjoint(self.links)
 
-    @property
+    @cached_property
     def model_files(self) -> list[str]:
-        return [value for value in self.values.values() if isinstance(value, str) and MODEL_FILE.search(value)]
+        return [name for value in self.values.values() for name in model_files_in(value)]
 
 
 @dataclass(frozen=True)
@@ -156,10 +177,6 @@ class Graph:
         for (id, name), value in values.items():
             nodes[id] = replace(nodes[id], inputs={**nodes[id].inputs, name: value})
         return Graph(nodes)
-
-    def without_secrets(self) -> "Graph":
-        places = (Place(id, name) for id, node in self.nodes.items() for name in node.inputs if _SECRET.search(name))
-        return self.with_inputs(dict.fromkeys(places, "***"))
 
     def describe(self, id: str) -> str:
         node = self.nodes[id]

@@ -1,13 +1,12 @@
 """Checks a graph against the node definitions that a host gives at /object_info."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from screentest.errors import suggestion
-from screentest.experiment.graph import EDITOR_WIDGETS, PREFIX, Graph, Link, Node, Place
+from screentest.experiment.graph import PREFIX, Graph, Link, Node, Place
 from screentest.experiment.inputs import file_inputs
 
 Schema = Mapping[str, Any]
@@ -21,6 +20,16 @@ class _SchemaInput:
     type: str
     options: Mapping[str, Any]
     required: bool
+
+
+@dataclass(frozen=True)
+class Remark:
+    """What the host would make of one input."""
+
+    place: Place
+    kind: Literal["refused", "loose", "ignored", "unremarkable"]
+    """It runs all but the first. The last is ignored too, and is usual in an export."""
+    text: str
 
 
 def _declared_inputs(groups: Mapping[str, Any], node: Node, prefix: str = "") -> dict[str, _SchemaInput]:
@@ -55,14 +64,34 @@ def _grown_inputs(name: str, template: Mapping[str, Any], node: Node, required: 
     return {f"{name}.{item}": _SchemaInput(each.type, each.options, i < least) for i, item in enumerate(names)}
 
 
-def _is_ignorable(name: str, value: Any, definition: Schema, declared: Mapping[str, _SchemaInput]) -> bool:
-    if name in EDITOR_WIDGETS or value is None or name in definition["input"].get("hidden", {}):
-        return True
-    if any(known.endswith(f".{name}") for known in declared):  # since moved under another input, yet honoured
-        return True
-    # Some packs grow numbered inputs (lora_1, image_2) or keep editor state, and declare neither.
+def _nested_names(groups: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    """The dotted names under every choice, made or not."""
+    for name, spec in {**(groups.get("required") or {}), **(groups.get("optional") or {})}.items():
+        yield prefix + name
+        if isinstance(spec, list) and spec[:1] == ["COMFY_DYNAMICCOMBO_V3"]:
+            for choice in spec[1]["options"]:
+                yield from _nested_names(choice["inputs"], f"{prefix}{name}.")
+
+
+def _may_be_read(name: str, value: Any, definition: Schema) -> bool:
+    """Some packs grow numbered inputs (lora_1, image_2) or keep their state in one, and declare neither."""
     is_custom = str(definition.get("python_module")).startswith("custom_nodes")
-    return is_custom and (value == "" or isinstance(value, dict) or bool(re.search(r"\d$", name)))
+    return is_custom and (isinstance(value, dict) or name[-1:].isdigit())
+
+
+def _undeclared(place: Place, node: Node, definition: Schema, declared: Mapping[str, _SchemaInput]) -> Remark:
+    name, nested = place.input, [*declared, *_nested_names(definition["input"])]
+    if name in nested:
+        fix = f" It counts only with another choice of {name.rpartition('.')[0]}."
+    elif dotted := next((each for each in nested if each.endswith(f".{name.rpartition('.')[2]}")), None):
+        fix = f" Write {dotted}."
+    else:
+        fix = suggestion(name, declared) or " Remove it."
+    is_usual = (
+        node.is_cosmetic(name) or node.inputs[name] in (None, "") or name in definition["input"].get("hidden", {})
+    )
+    text = f"the node has no such input, so the host does not use it.{fix}"
+    return Remark(place, "unremarkable" if is_usual else "ignored", text)
 
 
 def _link_problem(link: Link, wanted: _SchemaInput, graph: Graph, schema: Schema) -> str | None:
@@ -80,13 +109,19 @@ def _link_problem(link: Link, wanted: _SchemaInput, graph: Graph, schema: Schema
     return f"it takes {wanted.type}, but {graph.describe(link.node)} gives {given}. Reconnect it."
 
 
+def _loose_reading(value: Any, wanted: _SchemaInput) -> str | None:
+    if wanted.type == "INT" and isinstance(value, float) and not value.is_integer():
+        return f"{value} is not a whole number, and the host cuts it to {int(value)}."
+    if wanted.type == "BOOLEAN" and isinstance(value, str):
+        return f"{value!r} is text, which the host reads as {str(bool(value)).lower()}. Write true or false, unquoted."
+    return None
+
+
 def _number_problem(value: Any, wanted: _SchemaInput) -> str | None:
     try:
         number = int(value) if wanted.type == "INT" else float(value)
     except (TypeError, ValueError, OverflowError):
         return f"{value!r} is not a number. If the node's other values look shifted, recreate it in ComfyUI."
-    if isinstance(value, float) and number != value:
-        return f"{value} is not a whole number, and the host would cut it to {number}."
     if number < wanted.options.get("min", -math.inf):
         return f"{value} is under the minimum of {wanted.options['min']}. Raise it."
     if number > wanted.options.get("max", math.inf):
@@ -101,8 +136,6 @@ def _value_problem(value: Any, wanted: _SchemaInput, node: Node) -> str | None:
         return f"it takes a link to a node that gives {wanted.type}, not the value {value!r}. Connect one."
     if wanted.type in ("INT", "FLOAT"):
         return _number_problem(value, wanted)
-    if wanted.type == "BOOLEAN" and isinstance(value, str):
-        return f"{value!r} is text, which the host reads as true. Write true or false without quotes."
     choices = wanted.options.get("options")
     if wanted.type != "COMBO" or choices is None or value in choices:
         return None
@@ -116,36 +149,53 @@ def _value_problem(value: Any, wanted: _SchemaInput, node: Node) -> str | None:
     return f"{value!r} is not one of the host's choices ({listed or 'it has none'}).{hint}"
 
 
-def _input_problems(graph: Graph, id: str, schema: Schema, files: Mapping[Place, str]) -> Iterator[tuple[str, str]]:
+def _of_node(graph: Graph, id: str, schema: Schema, files: Mapping[Place, str]) -> Iterator[Remark]:
     node = graph.nodes[id]
     definition = schema[node.class_type]
     declared = _declared_inputs(definition["input"], node)
     for name, wanted in declared.items():
         if wanted.required and name not in node.inputs and name.rpartition(".")[2] not in node.inputs:
-            yield name, "it is required, but missing. Set it, or export again from this host's ComfyUI."
+            text = "it is required, but missing. Set it, or export again from this host's ComfyUI."
+            yield Remark(Place(id, name), "refused", text)
     for name, value in node.inputs.items():
-        problem = None
+        place, problem = Place(id, name), None
         if name not in declared:
-            if not _is_ignorable(name, value, definition, declared):
-                fix = suggestion(name, declared) or " Remove it."
-                problem = f"the node has no such input, so the host would not use it.{fix}"
+            if not _may_be_read(name, value, definition):
+                yield _undeclared(place, node, definition, declared)
         elif isinstance(value, Link):
             problem = _link_problem(value, declared[name], graph, schema)
-        elif Place(id, name) not in files and name != PREFIX:
+        elif place not in files and name != PREFIX:
             problem = _value_problem(value, declared[name], node)
+            if not problem and (reading := _loose_reading(value, declared[name])):
+                yield Remark(place, "loose", reading)
         if problem:
-            yield name, problem
+            yield Remark(place, "refused", problem)
+
+
+def running_nodes(graph: Graph, schema: Schema) -> set[str]:
+    return graph.ancestors(id for id, node in graph.nodes.items() if schema.get(node.class_type, {}).get("output_node"))
+
+
+def input_type(node: Node, name: str, schema: Schema) -> str | None:
+    declared = _declared_inputs(schema.get(node.class_type, {}).get("input", {}), node)
+    return declared[name].type if name in declared else None
+
+
+def input_remarks(graph: Graph, schema: Schema) -> Iterator[Remark]:
+    running, files = running_nodes(graph, schema) | graph.live, file_inputs(graph)
+    for id, node in graph.nodes.items():
+        if id in running and node.class_type in schema:
+            yield from _of_node(graph, id, schema, files)
 
 
 def schema_problems(graph: Graph, schema: Schema) -> Iterator[str]:
-    outputs = [id for id, node in graph.nodes.items() if schema.get(node.class_type, {}).get("output_node")]
-    running, files = graph.ancestors(outputs) | graph.live, file_inputs(graph)
+    """These are what the host would refuse, or fail on."""
     for id, node in graph.nodes.items():
         if node.class_type not in schema:
             yield (
                 f"{graph.describe(id)}: the host has no such node class.{suggestion(node.class_type, schema)} "
                 "Ask the host's owner to install its node pack; screentest installs nothing."
             )
-        elif id in running:
-            for name, problem in _input_problems(graph, id, schema, files):
-                yield f"{graph.describe(id)}, input {name}: {problem}"
+    for found in input_remarks(graph, schema):
+        if found.kind == "refused":
+            yield f"{graph.describe(found.place.node)}, input {found.place.input}: {found.text}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 
 from screentest.errors import Problems
 from screentest.experiment.experiment import Experiment
@@ -14,6 +15,7 @@ from screentest.store.store import Store
 
 # Raise this whenever the same workflow would get another key, and keep finding renders under the old one.
 _KEY_VERSION = 1
+_SHORT_BREAK = timedelta(hours=1)
 
 
 def render_key(graph: Graph, input_sha256: Mapping[str, str], declared: Mapping[str, object] = {}) -> str:
@@ -45,6 +47,8 @@ class Cell:
     key: str
     index: int = 0
     """Of its seed, among the scene's."""
+    planned_with: str = ""
+    """It is equal for the cells of one group, and changes with any of them."""
 
     @property
     def graph(self) -> Graph:
@@ -66,28 +70,19 @@ Group = list[Cell]
 """The arms of one scene at one seed, the baseline first."""
 
 
+def _group(experiment: Experiment, scene: Scene, index: int, input_sha256: Mapping[str, str]) -> Group:
+    seed, arms = scene.seeds[index], scene.arms_at(index)
+    keys = [render_key(scene.graph_at(arm, seed), input_sha256, _declared(experiment, arm)) for arm in arms]
+    together = digest([experiment.name, keys])[:16]
+    return [Cell(experiment.name, scene, arm, seed, key, index, together) for arm, key in zip(arms, keys, strict=True)]
+
+
 def plan_groups(experiment: Experiment, input_sha256: Mapping[str, str]) -> list[Group]:
     """Seed by seed, so that a night cut short still covers every scene."""
-    groups = [
-        (
-            index,
-            [
-                Cell(
-                    experiment.name,
-                    scene,
-                    arm,
-                    seed,
-                    render_key(scene.graph_at(arm, seed), input_sha256, _declared(experiment, arm)),
-                    index,
-                )
-                for arm in scene.arms_at(index)
-            ],
-        )
-        for scene in experiment.scenes
-        for index, seed in enumerate(scene.seeds)
-    ]
+    seeds = ((scene, index) for scene in experiment.scenes for index in range(len(scene.seeds)))
+    groups = [_group(experiment, scene, index, input_sha256) for scene, index in seeds]
     problems = Problems()
-    for _, group in groups:
+    for group in groups:
         first_with_key: dict[str, Arm] = {}
         for cell in group:
             if (twin := first_with_key.setdefault(cell.key, cell.arm)) is not cell.arm:
@@ -96,12 +91,20 @@ def plan_groups(experiment: Experiment, input_sha256: Mapping[str, str]) -> list
                     "from the same graph and input bytes. Change one of them, or remove it."
                 )
     problems.raise_if_any()
-    return [group for _, group in sorted(groups, key=lambda numbered: numbered[0])]
+    return sorted(groups, key=lambda group: group[0].index)
 
 
 def same_conditions(a: Environment, b: Environment) -> bool:
     """H3 repeats exactly only within one launch, so only such renders make a pair."""
-    return a.launch == b.launch and all(a.models[name] == b.models[name] for name in a.models.keys() & b.models)
+    return a.launch == b.launch and not a.models_unlike(b)
+
+
+def timed_together(a: Render, b: Render) -> bool:
+    """A run that was stopped and soon picked up again still counts as one."""
+    if not (a.run or b.run):  # the first releases kept no more than this
+        return (a.experiment, a.commit) == (b.experiment, b.commit)
+    apart = abs(datetime.fromisoformat(a.submitted_at) - datetime.fromisoformat(b.submitted_at))
+    return a.run == b.run or (a.planned_with == b.planned_with and apart < _SHORT_BREAK)
 
 
 def results_of(store: Store, cell: Cell) -> list[Render]:

@@ -9,6 +9,7 @@ from screentest.experiment.diff import Change
 from screentest.experiment.front_matter import Declared, Evidence
 from screentest.experiment.graph import Graph, digest
 from screentest.experiment.prompt import prompt_of
+from screentest.experiment.secrets import Secrets
 from screentest.experiment.seeds import Seed, shifted
 from screentest.store.records import Environment
 
@@ -33,7 +34,9 @@ class Arm:
     evidence: Evidence
     changes: list[Change]
     savers: list[str]
-    """In the baseline's order, so that the same one gives the clip in every arm."""
+    """In the baseline's order."""
+    outputs: Mapping[str, str]
+    """For each of the baseline's savers of a clip, this arm's."""
     setting: Setting = field(default_factory=dict)
     environment: Declared = field(default_factory=Declared)
     repeats: int = 0
@@ -45,7 +48,11 @@ class Arm:
 
     @cached_property
     def prompt(self) -> str | None:
-        return prompt_of(self.graph)
+        return prompt_of(self.secrets.masked_graph(self.graph))
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        return Secrets.of([self.graph])
 
 
 @dataclass(frozen=True)
@@ -56,10 +63,20 @@ class Scene:
     arms: list[Arm]
     seeds: Sequence[int | None]
     """The seed of each pair. None leaves each arm at its own."""
+    output: Sequence[str] = ()
+    """The baseline's saver that is measured, and perhaps another that has its sound."""
+
+    @property
+    def output_words(self) -> str:
+        return " with the sound of ".join(map(self.arms[0].graph.describe, self.output))
 
     @property
     def variants(self) -> list[Arm]:
         return [arm for arm in self.arms[1:] if not arm.repeats]
+
+    @property
+    def render_count(self) -> int:
+        return sum(min(arm.repeats or len(self.seeds), len(self.seeds)) for arm in self.arms)
 
     def arms_at(self, index: int) -> list[Arm]:
         return [arm for arm in self.arms if not 0 < arm.repeats <= index]

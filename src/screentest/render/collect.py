@@ -1,5 +1,6 @@
 """Brings a render's files from the host into the store, and accepts them only when they decode whole."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count, takewhile
@@ -37,25 +38,48 @@ def clip_of(store: Store, render: Render) -> Clip:
 
 
 def _with_roles(files: Sequence[OutputFile], folder: Path) -> list[OutputFile]:
-    """The clip is the best of the outputs: video with sound, video, an animation, or one saver's stills."""
+    """The clip is the best of the outputs: video with sound, video, an animation, one saver's stills, or sound."""
     media = [file for file in files if Path(file.name).suffix.lower() in _MEDIA_SUFFIXES]
-    kinds = {file: kind_of(folder / file.name) for file in media}
-    pictures = [file for file in media if kinds[file] != "audio"]
     if not media:
         raise NoClip("the job saved no video, picture or sound")
-    if not pictures:
-        return [file.model_copy(update={"role": "audio" if file == media[0] else "extra"}) for file in files]
-    is_mute = {file: next(sound(Clip.of(folder / file.name)), None) is None for file in pictures}
-    best = min(pictures, key=lambda file: (["video", "animation", "still"].index(kinds[file]), is_mute[file]))
-    run = [file for file in pictures if file.saver == best.saver and kinds[file] == "still"]
-    roles = dict.fromkeys(run if kinds[best] == "still" else [best], "clip")
-    if is_mute[best] and (audio := next((file for file in media if kinds[file] == "audio"), None)):
+    kinds = {file: kind_of(folder / file.name) for file in media}
+    is_mute = {file: next(sound(Clip.of(folder / file.name)), None) is None for file in media if kinds[file] != "audio"}
+    roles: dict[OutputFile, str] = {}
+    if is_mute:
+        best = min(is_mute, key=lambda file: (["video", "animation", "still"].index(kinds[file]), is_mute[file]))
+        run = [file for file in is_mute if file.saver == best.saver and kinds[file] == "still"]
+        roles = dict.fromkeys(run if kinds[best] == "still" else [best], "clip")
+    if all(is_mute[file] for file in roles) and (audio := next((f for f in media if kinds[f] == "audio"), None)):
         roles[audio] = "audio"
     return [file.model_copy(update={"role": roles.get(file, "extra")}) for file in files]
 
 
+def with_clip_among(store: Store, render: Render, files: Sequence[OutputFile]) -> Render:
+    """`render` as if the job had saved no other media than these. It is for reading, and is never stored."""
+    chosen = {file.name: file for file in _with_roles(files, store.render_folder(render))}
+    every = [chosen.get(file.name, file.model_copy(update={"role": "extra"})) for file in render.files]
+    return render.model_copy(update={"files": every})
+
+
+def _with_frames_spelt_out(client: Client, files: Sequence[OutputFile]) -> Iterator[OutputFile]:
+    """Video Helper Suite lists a run of pictures by FFmpeg's pattern for their names."""
+
+    def frames(file: OutputFile, pattern: re.Match[str]) -> Iterator[OutputFile]:
+        for number in count(1):
+            name = pattern.string.replace(pattern[0], pattern[0] % number)
+            on_host = file.on_host.model_copy(update={"filename": name})
+            if client.patiently(partial(client.size_of, on_host)) is None:
+                return
+            yield file.model_copy(update={"on_host": on_host})
+
+    for file in files:
+        pattern = re.search(r"%0\dd", file.on_host.filename)
+        yield from (pattern and list(frames(file, pattern))) or [file]
+
+
 def _fetch_once(client: Client, store: Store, render: Render) -> Render:
     folder = store.render_folder(render)
+    render = render.model_copy(update={"files": list(_with_frames_spelt_out(client, render.files))})
     files = []
     for index, file in enumerate(render.files):
         # Our own name, since a saver may ignore the prefix and the host's names are not to be trusted as paths.

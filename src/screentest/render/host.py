@@ -3,8 +3,10 @@
 import hashlib
 import re
 import uuid
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from urllib.parse import quote
 
@@ -58,7 +60,6 @@ class Launch:
 
     def __init__(self, client: Client, id: str, stats: Json, label: str | None) -> None:
         self.client, self.id, self.stats, self._label = client, id, stats, label
-        self._folders_of_model: dict[str, list[str]] = {}
         self._first_stamps: dict[str, str] = {}
         self._uploaded: dict[str, str] = {}
 
@@ -73,18 +74,29 @@ class Launch:
         except ValidationError:
             return None
 
+    @cached_property
+    def _folders_of_models(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for folder in self.client.get_optional("/models") or []:
+            for name in () if folder == "custom_nodes" else self.client.get_optional(f"/models/{quote(folder)}") or []:
+                found[name].append(folder)
+        return found
+
+    @property
+    def model_names(self) -> Collection[str]:
+        return self._folders_of_models.keys()
+
     def _listing(self, folder: str) -> dict[str, ModelFile]:
-        files = self.client.get_optional(f"/experiment/models/{quote(folder)}") or []
+        """ComfyUI's own listing leaves out the kinds of file that packs add, such as GGUF."""
+        files = self.probe and self.client.get_optional(f"{PROBE}/models/{quote(folder)}")
+        files = files or self.client.get_optional(f"/experiment/models/{quote(folder)}") or []
         return {file["name"]: ModelFile(size_bytes=file.get("size"), modified=file.get("modified")) for file in files}
 
-    def _models(self, names: Collection[str]) -> dict[str, ModelFile]:
-        if any(name not in self._folders_of_model for name in names):
-            folders = [folder["name"] for folder in self.client.get_optional("/experiment/models") or []]
-            listings = {folder: self._listing(folder) for folder in folders if folder != "custom_nodes"}
-            self._folders_of_model |= {name: [f for f in listings if name in listings[f]] for name in names}
-        else:
-            listings = {f: self._listing(f) for f in {f for name in names for f in self._folders_of_model[name]}}
-        found = {name: [listings[f].get(name) for f in self._folders_of_model[name]] for name in names}
+    def models(self, names: Collection[str]) -> dict[str, ModelFile]:
+        """Their state at this moment."""
+        folders = {name: self._folders_of_models.get(name, []) for name in names}
+        listings = {folder: self._listing(folder) for folder in set(chain(*folders.values()))}
+        found = {name: [listings[folder].get(name) for folder in folders[name]] for name in names}
         return {name: next(filter(None, files), ModelFile()) for name, files in found.items()}
 
     def environment(self, model_names: Collection[str]) -> Environment:
@@ -100,7 +112,7 @@ class Launch:
             device_type=device.get("type"),
             arguments=list(_without_secrets(system.get("argv", [])[1:])),
             node_packs=sorted(name.partition(".")[2] for name in modules if name.startswith("custom_nodes.")),
-            models=self._models(model_names),
+            models=self.models(model_names),
             **(self.probe.model_dump(include={"architecture", "driver", "packs"}) if self.probe else {}),
         )
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from screentest.errors import ServiceFailed
 from screentest.experiment.graph import model_names
 from screentest.experiment.plan import Cell, Group, results_of, standing
+from screentest.experiment.secrets import Secrets
 from screentest.render.client import Json
 from screentest.render.collect import DamagedClip, adopt, fetch
 from screentest.render.download import NoClip
@@ -23,7 +24,7 @@ from screentest.render.probe import with_probe_figures
 from screentest.render.submission import Submission, prepare
 from screentest.render.vram import VramWatch
 from screentest.store.files import remove_scratch
-from screentest.store.records import Environment, Render, State
+from screentest.store.records import Environment, JobText, Render, State
 from screentest.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -47,6 +48,7 @@ class Runner:
         """`local_inputs` gives the path and checksum for each name that a workflow loads."""
         self._host, self._client, self._store = host, host.client, store
         self._local_inputs, self._options = local_inputs, options
+        self._id = uuid.uuid4().hex[:12]
         self._last_models: set[str] = set()
         self._models_unloaded = False
         self._listener = Listener(host.client)
@@ -65,14 +67,15 @@ class Runner:
         for cell in cells:
             for render in self._store.renders(cell.key):
                 if render.state == "done" and not self._store.is_kept(render):
+                    log.warning("%s is damaged or gone in the store, so it is fetched or rendered again.", cell)
                     with suppress(NoClip):
                         fetch(self._client, self._store, render)
                 # Another experiment's run may be alive, and at work on its own.
                 elif render.state in ("submitted", "rendered") and render.experiment == cell.experiment:
                     log.info("Looking for %s, which an earlier run began", cell)
-                    self._resume(render)
+                    self._resume(render, cell.arm.secrets)
 
-    def _resume(self, render: Render) -> None:
+    def _resume(self, render: Render, secrets: Secrets) -> None:
         def settle(found: Render) -> None:  # what this host does not know of, the one that took it still may
             if found.state == "done" or render.environment.host == self._client.url:
                 self._store.save(found)
@@ -86,7 +89,7 @@ class Runner:
                 settle(self._adopted_or_abandoned(render))
                 return
             unwatched = {"vram_absent": "the run that began this render was stopped"}
-            render = outcome_of(render, finished, job).model_copy(update=unwatched)
+            render = _masked(outcome_of(render, finished, job), secrets).model_copy(update=unwatched)
             render = self._store.save(with_probe_figures(self._host, render))
         if render.state == "rendered":
             try:
@@ -149,7 +152,7 @@ class Runner:
     def _render(self, cell: Cell, launch: Launch, now: Environment) -> Render:
         def prepared(stem: str) -> Submission:
             return self._client.patiently(
-                lambda: prepare(cell, stem, launch, now, self._local_inputs, self._options.commit)
+                lambda: prepare(cell, stem, launch, now, self._local_inputs, self._options.commit, self._id)
             )
 
         submission = prepared(cell.file_stem)
@@ -165,7 +168,7 @@ class Runner:
 
         log.info("Rendering %s", cell)
         self._keep(submission.render)
-        render = self._watch(submission)
+        render = _masked(self._watch(submission), cell.arm.secrets)
         if self._models_unloaded:
             render = render.model_copy(update={"timing": render.timing.model_copy(update={"cold": True})})
         # Out of memory, the host unloads every model, though their loaders stay cached.
@@ -223,6 +226,12 @@ class Runner:
         with job.cancelled_on_interrupt(), suppress(Refused):
             job.post(graph, {})
             job.wait()
+
+
+def _masked(render: Render, secrets: Secrets) -> Render:
+    """A node may show, log or raise what it was given."""
+    text = JobText(**secrets.masked(render.text.model_dump()))
+    return render.model_copy(update={"text": text, "error": secrets.masked(render.error)})
 
 
 def _ended(render: Render, state: State, error: str) -> Render:

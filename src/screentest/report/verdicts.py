@@ -47,6 +47,8 @@ def _way_on(judged: Judged) -> str:
     kind, found = judged.metric.kind, judged.judgement
     if judged.unmeasured and kind == "votes":
         return "Vote on those with `screentest review`."
+    if judged.has_mark("equal_seeds") and not found.more_seeds:
+        return "More seeds will not help: let the seed that decides the clip move."
     if judged.failed or judged.unmeasured:
         return "Mend those before adding any."
     if kind == "time" and judged.left_out > max(1, found.n):

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,9 +10,6 @@ from screentest.analysis.design import design_problems, design_warnings, unswitc
 from screentest.archive.server import Server, server_in
 from screentest.errors import BadInput, Problems, ServiceFailed
 from screentest.experiment.experiment import Experiment, read_experiment
-from screentest.experiment.graph import Graph
-from screentest.experiment.inputs import file_inputs
-from screentest.experiment.node_schema import schema_problems
 from screentest.experiment.plan import plan_groups
 from screentest.measure.extra import switch_problems
 from screentest.measure.meters.capture import CaptureMeter
@@ -24,11 +20,10 @@ from screentest.render.host import Host
 from screentest.render.instruments import CACHE_NODE
 from screentest.render.runner import RunOptions
 from screentest.settings import FILE, Settings
-from screentest.stages.packs import pack_problems
-from screentest.stages.preflight import Preflight
+from screentest.stages.host_check import host_problems
+from screentest.stages.preflight import Preflight, tell_warnings
 from screentest.store.branch_records import Source
 from screentest.store.files import sha256_of
-from screentest.store.records import Environment
 from screentest.store.store import Store
 
 Target = Path | Source | Experiment
@@ -45,48 +40,6 @@ def _disk_problems(store: Store, needed_bytes: int) -> Iterator[str]:
             f"{store.root}: {free // 2**20:,} MiB of disk is free, and this run needs about "
             f"{(needed_bytes + _SPARE_BYTES) // 2**20:,} MiB. Free some, or pass --store."
         )
-
-
-def _graphs_to_check(experiment: Experiment, now: Environment) -> Iterator[tuple[Path, Graph]]:
-    """Yields each arm that this host is to render, at its extreme seeds, and any file that could not be made an arm."""
-    arms = [(scene, arm) for scene in experiment.scenes for arm in scene.arms]
-    read = {arm.path for _, arm in arms}
-    yield from ((path, graph) for path, graph in experiment.workflows.items() if path not in read)
-    for scene, arm in arms:
-        seeds = [seed for seed in scene.seeds if seed is not None]
-        for seed in sorted({min(seeds), max(seeds)}) if seeds else scene.seeds:
-            if scene.can_render(arm, now):
-                yield arm.path, scene.graph_at(arm, seed)
-
-
-def _host_problems(preflight: Preflight, host: Host) -> Iterator[str]:
-    experiment, schema = preflight.experiment, host.launch().schema
-    files_with: dict[str, dict[str, None]] = defaultdict(dict)  # arms share most of their problems
-    now = host.launch().environment([])
-    yield from pack_problems(experiment, host, now)  # first, since the register shows the first
-    graphs = list(_graphs_to_check(experiment, now))
-    if experiment.scenes and not graphs:
-        declared = "; ".join(f"{arm}: {each}" for arm, each in experiment.settings.environments.items())
-        yield (
-            f"The host fits none of the declared environments, or fits several alike ({declared}). It has ComfyUI "
-            f"{now.comfyui_version} on {now.device}. To say which label it has now, pass --environment LABEL."
-        )
-    for path, graph in graphs:
-        for found in schema_problems(graph, schema):
-            files_with[found][str(path.relative_to(experiment.folder))] = None
-    yield from (f"{', '.join(files)}: {found}" for found, files in files_with.items())
-    upload_limit = (host.client.get_optional("/features") or {}).get("max_upload_size")
-    for name, file in experiment.inputs.items():
-        problem = None
-        if file.local and upload_limit and file.local.stat().st_size > upload_limit:
-            problem = f"is over the host's upload limit of {upload_limit // 2**20} MiB. Move it to the host."
-        elif not file.local and (sha256 := host.sha256_of(file.on_host)):
-            preflight.sha256[name] = sha256
-        elif not file.local:
-            problem = f"is neither in {experiment.folder / 'inputs'} nor on the host. Put it in the first."
-        for path, graph in graphs if problem else ():
-            for id, input in (place for place, used in file_inputs(graph).items() if used == name):
-                yield f"{path}: {graph.describe(id)}, input {input}: the file {name} {problem}"
 
 
 def _read(target: Target, settings: Settings) -> Experiment:
@@ -135,7 +88,7 @@ def keyed(examined: Preflight, host: Host | None = None, outages: Sequence[str] 
         if host:
             # A pipeline's render comes this way too.
             problems += [*experiment.objections, *switch_problems(experiment.settings.perception)]
-            problems += _host_problems(preflight, host)
+            problems += host_problems(preflight, host)
         else:
             preflight.sha256 = preflight.store.host_inputs(experiment.name) | preflight.sha256
         if not (problems or (examined.groups and examined.sha256 == preflight.sha256)):
@@ -145,7 +98,8 @@ def keyed(examined: Preflight, host: Host | None = None, outages: Sequence[str] 
     except BadInput as error:
         problems += error.problems
     if problems or outages:
-        raise (BadInput if problems else ServiceFailed)(*problems, *outages)
+        tell_warnings(experiment)
+        raise (BadInput if problems else ServiceFailed)(*experiment.secrets.masked([*problems, *outages]))
     return preflight
 
 
@@ -181,6 +135,9 @@ def check(
             preflight.immich, outages = immich, _immich_outage(immich)
     if not host and (remote := [name for name, file in experiment.inputs.items() if not file.local]):
         experiment.warnings.append(f"Not in inputs/, so the host must have: {', '.join(remote)}.")
+    unsure = (c for scene in experiment.scenes for arm in scene.arms for c in arm.changes if not c.reaches_output)
+    for change in () if host else unsure:
+        experiment.warn(f"{change.text}: this cannot reach the saved output. Only a viewer may stay so.")
     return planned(keyed(preflight, host, outages), options)
 
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import count, islice, pairwise
 from pathlib import Path
 
@@ -11,15 +10,17 @@ from screentest.analysis.records import PairResult, Records, RenderResult, State
 from screentest.experiment.experiment import GOLDEN, Experiment
 from screentest.experiment.inputs import file_inputs
 from screentest.experiment.pairing import BASELINE
-from screentest.experiment.plan import Cell, Group, file_stem, results_of, standing
+from screentest.experiment.plan import Cell, Group, file_stem, results_of, standing, timed_together
 from screentest.measure.measurer import content_id
 from screentest.media.decode import Clip
 from screentest.render.collect import clip_of
+from screentest.render.download import NoClip
 from screentest.render.evidence import captured, check_evidence
 from screentest.render.instruments import has_instruments
 from screentest.stages.render import Rendered
+from screentest.stages.saved_clips import other_clips, with_measured_clip
 from screentest.store.files import id_of, link_or_copy
-from screentest.store.records import Pin, Render
+from screentest.store.records import JobText, Pin, Render
 from screentest.store.store import Store
 
 _SPREAD_PAIRS = 3
@@ -67,11 +68,19 @@ def _finished(rendered: Rendered, cell: Cell, record: Render) -> RenderResult:
         return replace(
             _planned(cell, record.state, stem, f"out of memory: {record.error} {_RETRY}", record), reused=reused
         )
-    figures = captured(experiment.settings.capture, record.text)
+    try:
+        stored, record = record, with_measured_clip(preflight.store, cell, record)
+    except NoClip:
+        why = f"{cell.scene.output_words} saved no clip. Name another saver as `output`."
+        return _planned(cell, "failed", stem, why, record)
+    if record.content_id != stored.content_id:  # what was made from the other clip must not stand for this one
+        stem = f"{cell.file_stem}_{record.content_id[:8]}"
+    said = JobText(**cell.arm.secrets.masked(record.text.model_dump()))  # earlier releases stored it unmasked
+    figures = captured(experiment.settings.capture, said)
     if caches := [each for each in record.instruments if each.skipped is not None]:
         skipped, forwards = sum(each.skipped or 0 for each in caches), sum(each.forwards for each in caches)
         figures.setdefault("skipped", f"{skipped}/{forwards}")
-    evidence = tuple(check_evidence(cell.arm.evidence, record.text))
+    evidence = tuple(check_evidence(cell.arm.evidence, said))
     unmet = "; ".join(check.text for check in evidence if not check.passed)
     error = f"evidence failed: {unmet}. {_RETRY}" if unmet else None
     loaded = filter(None, map(experiment.inputs.get, file_inputs(cell.arm.graph).values()))
@@ -100,15 +109,18 @@ def without_result(store: Store, cell: Cell) -> RenderResult:
     elif last.error:
         state, error = "failed", last.error
     elif last.state == "done":
-        state, error = "missing", "its clip is gone from the store, or has changed"
+        state, error = (
+            "missing",
+            "its clip is gone from the store, has changed, or is of a replaced model file",
+        )
     else:
         state, error = "unfinished", "begun, but not collected; run again to pick it up"
     return _planned(cell, state, cell.file_stem, error, last)
 
 
 def _of_group(rendered: Rendered, group: Group) -> Records:
-    store = rendered.preflight.store
-    found = standing(group, partial(results_of, store), None)
+    store, outdated = rendered.preflight.store, rendered.preflight.plan.outdated
+    found = standing(group, lambda cell: [r for r in results_of(store, cell) if r.prompt_id not in outdated], None)
     renders: list[RenderResult] = []
     for cell in group:
         renders += [_finished(rendered, cell, record) for record in found.renders_of(cell)] or [
@@ -116,6 +128,11 @@ def _of_group(rendered: Rendered, group: Group) -> Records:
         ]
     by_id = {render.record.prompt_id: render for render in renders if render.record}
     pairs = [PairResult(by_id[a.prompt_id], by_id[b.prompt_id]) for a, b in found.pairs.values()]
+    apart = [
+        by_id[b.prompt_id].name
+        for cell, (a, b) in found.pairs.items()
+        if cell.arm.environment == group[0].arm.environment and not timed_together(a, b)
+    ]
     notes = [
         f"{cell}: it shares a launch with its baseline, so their environments may be the same."
         for cell, (a, b) in found.pairs.items()
@@ -126,7 +143,27 @@ def _of_group(rendered: Rendered, group: Group) -> Records:
         for cell in group[1:]
         if cell in found.unpaired and not found.to_render
     ]
-    return Records(renders=renders, pairs=pairs, notes=notes, problems=problems)
+    others = _of_other_clips(store, group, renders, pairs)
+    return Records(renders=renders, pairs=pairs, others=others, timed_apart=apart, notes=notes, problems=problems)
+
+
+def _of_other_clips(
+    store: Store, group: Group, renders: Sequence[RenderResult], pairs: Sequence[PairResult]
+) -> Records:
+    cells = {cell.key: cell for cell in group}
+    others = {
+        render: {
+            words: replace(render, record=each, clip=clip_of(store, each), content_id=each.content_id, saver=words)
+            for words, each in other_clips(store, cells[render.key], render.record)
+        }
+        for render in renders
+        if render.record and render.clip
+    }
+    both = ((others.get(pair.baseline, {}), others.get(pair.variant, {})) for pair in pairs)
+    return Records(
+        renders=[each for by_words in others.values() for each in by_words.values()],
+        pairs=[PairResult(ours[words], theirs[words]) for ours, theirs in both for words in ours if words in theirs],
+    )
 
 
 def _of_takes(experiment: Experiment) -> Iterator[Records]:
@@ -209,9 +246,15 @@ def gather(rendered: Rendered) -> Records:
     renders = tuple(render for part in parts for render in part.renders)
     pairs = tuple(pair for part in parts for pair in part.pairs if not pair.variant.is_control)
     replays, replay_notes = _replays(experiment, renders)
+    others = [part.others for part in parts if part.others]
     return Records(
         renders=renders,
         pairs=pairs,
+        others=Records(
+            renders=tuple(render for part in others for render in part.renders),
+            pairs=tuple(pair for part in others for pair in part.pairs),
+        ),
+        timed_apart=frozenset(name for part in parts for name in part.timed_apart),
         repeats=tuple(pair for part in parts for pair in part.pairs if pair.variant.is_control),
         spreads=tuple(_spreads(pairs)),
         replays=tuple(replays),

@@ -11,11 +11,17 @@ from pathlib import Path
 from screentest.analysis.records import Records, RenderResult
 from screentest.errors import BadInput, Problems
 from screentest.media.crops import cut_crops
+from screentest.media.decode import Clip, verify
 from screentest.media.label import write_labelled
 from screentest.report.outcome import Outcome, crops_of, labelled_path, with_labels
 from screentest.store.files import made_once
+from screentest.store.made import note_made, remove_damaged
 
 log = logging.getLogger(__name__)
+
+
+def _verify(path: Path) -> None:
+    verify(Clip.of(path))
 
 
 @contextmanager
@@ -29,6 +35,7 @@ def labelling(
     pairs = [(pair.baseline, pair.variant) for pair in records.shown_pairs]
     shown: list[tuple[RenderResult, ...]] = [*pairs, *((render,) for render in records.with_pinned)]
     wanted = {labelled_path(folder, *arms): arms for arms in shown if all(render.clip for render in arms)}
+    remove_damaged(folder, wanted, _verify)
     encoder = ThreadPoolExecutor(1)
     begun = {
         path: encoder.submit(made_once, path, partial(write_labelled, arms=with_labels(name, *arms)))
@@ -46,6 +53,7 @@ def labelling(
             except BadInput as error:
                 unmade.add(path)
                 problems += error.problems
+        note_made(folder, wanted)
         return replace(outcome, unmade=unmade, problems=problems)
 
     try:
@@ -56,9 +64,12 @@ def labelling(
 
 def with_crops(outcome: Outcome) -> Outcome:
     problems = Problems(outcome.problems)
+    crops = [path for r in outcome.analysis.with_pinned for both in crops_of(outcome.folder, r) for _, path in both]
+    remove_damaged(outcome.folder, crops, _verify)
     for render in outcome.analysis.with_pinned:
         missing = {crop: path for both in crops_of(outcome.folder, render) for crop, path in both if not path.exists()}
         with problems.gather():
             for crop, picture in cut_crops(render.clip, missing) if render.clip and missing else ():
                 made_once(missing[crop], partial(picture.save, format="JPEG", quality=90))
+    note_made(outcome.folder, crops)
     return replace(outcome, problems=problems)

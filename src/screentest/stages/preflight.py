@@ -1,5 +1,6 @@
 """What a check learns of an experiment, and the plan of what is left to render, with its cost."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from screentest.archive.server import Server
 from screentest.experiment.claims import claim_id
 from screentest.experiment.experiment import Experiment
 from screentest.experiment.graph import model_names
-from screentest.experiment.plan import Cell, Group, results_of, standing
+from screentest.experiment.plan import Cell, Group, results_of, standing, timed_together
 from screentest.experiment.references import STEP_COST_POWERS, sequence_length
 from screentest.measure.registry import Registry
 from screentest.render.evidence import check_evidence
@@ -19,6 +20,7 @@ from screentest.settings import Settings
 from screentest.store.records import Entry, Environment, Render
 from screentest.store.store import Store
 
+log = logging.getLogger(__name__)
 _GUESSED_CLIP_BYTES = 3 * 2**20  # five seconds of H3 at 1344x768 take about half of this
 _FILES_PER_CLIP = 4  # the original, its labelled copy, and its half of a side-by-side, with room to spare
 
@@ -30,6 +32,9 @@ class Plan:
     stale: list[Cell] = field(default_factory=list)
     elsewhere: list[Cell] = field(default_factory=list)
     disowned: frozenset[str] = frozenset()
+    outdated: frozenset[str] = frozenset()
+    """Those of `disowned` whose model file has been replaced. They are not reported even if no new render is made."""
+    replaced_models: Sequence[str] = ()
     hours: float | None = None
     needed_bytes: int = 0
 
@@ -43,6 +48,9 @@ class Plan:
                 f"{len(self.stale)} finished before and must render again, because the host restarted or a model "
                 "file changed, and a pair must share both: " + ", ".join(map(str, self.stale))
             )
+        if self.replaced_models:
+            names = ", ".join(self.replaced_models)
+            lines.append(f"{len(self.outdated)} finished before and must render again: the host has a new {names}")
         lengths = Counter(sequence_length(cell.arm.graph) for cell in self.to_render)
         for length in sorted(lengths.keys() - {1}):
             low, high = (length**power for power in STEP_COST_POWERS)
@@ -82,6 +90,27 @@ class Preflight:
         if made := [id for id in map(claim_id, self.experiment.settings.claims) if id not in known]:
             self.store.add_history(name, Entry(made=made))
 
+    def _replaced_models(self, held: dict[Cell, list[Render]], now: Environment) -> dict[Cell, list[str]]:
+        """The newest render of a key is the one that is reported, so that one must be of the host's present files."""
+        here = {c: renders[-1].environment for c, renders in held.items() if renders and c.scene.can_render(c.arm, now)}
+        replaced = {cell: names for cell, then in here.items() if (names := then.models_replaced_in(now))}
+        for then in (then for cell, then in here.items() if cell not in replaced):
+            for name in then.models_unlike(now):
+                self.experiment.warn(f"Renders from {then.host} are reused, though its {name} had another date.")
+        return replaced
+
+    def _timed_apart(self, held: dict[Cell, list[Render]]) -> list[Render]:
+        claimed = (self.registry.metrics[claim.metric] for claim in self.experiment.settings.claims)
+        if all(metric.kind != "time" for metric in claimed):
+            return []
+        pairs = (
+            (group[0], cell, renders)
+            for group in self.groups
+            for cell, renders in standing(group, held.__getitem__, None).pairs.items()
+            if cell.arm.environment == group[0].arm.environment
+        )
+        return [r for baseline, cell, two in pairs if not timed_together(*two) for r in (*held[baseline], *held[cell])]
+
     def make_plan(self, options: RunOptions) -> Plan:
         now = self.host.launch().environment(model_names(self.experiment.graphs)) if self.host else None
         held = {cell: results_of(self.store, cell) for cell in self.cells}
@@ -91,8 +120,20 @@ class Preflight:
             is_pinned = renders and now and (cell.scene.name, cell.arm.name, cell.seed) in pinned
             if is_pinned and now and cell.scene.can_render(cell.arm, now):
                 again += renders if options.replay or renders[-1].environment.version != now.version else []
-        self.plan = _plan(self.groups, held, now, frozenset(render.prompt_id for render in again))
+        again += self._timed_apart(held) if options.retry else []
+        replaced = self._replaced_models(held, now) if now else {}
+        outdated = frozenset(render.prompt_id for cell in replaced for render in held[cell])
+        self.plan = _plan(self.groups, held, now, outdated.union(render.prompt_id for render in again))
+        self.plan.outdated = frozenset(
+            r.prompt_id for cell in replaced for r in held[cell] if now and r.environment.models_replaced_in(now)
+        )
+        self.plan.replaced_models = sorted({name for names in replaced.values() for name in names})
         return self.plan
+
+
+def tell_warnings(experiment: Experiment) -> None:
+    for text in experiment.warnings:
+        log.warning("warning: %s", text)
 
 
 def _is_worth_retrying(cell: Cell, render: Render) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from screentest.errors import ServiceFailed
 from screentest.render.runner import Runner, RunOptions
-from screentest.stages.preflight import Preflight
+from screentest.stages.preflight import Preflight, tell_warnings
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,7 @@ def render(preflight: Preflight, options: RunOptions) -> Rendered:
         closing(Runner(host, store, local, replace(options, commit=experiment.commit()))) as runner,
     ):
         preflight.remember()
+        tell_warnings(experiment)
         try:
             runner.resume(preflight.cells)
             plan = host.client.patiently(lambda: preflight.make_plan(options))

@@ -1,11 +1,13 @@
 """The report stage: label and measure what is missing, analyse, then write the report."""
 
 import logging
+from dataclasses import replace
 
 from screentest.analysis.analysis import Analysis, analyse, describe
 from screentest.analysis.records import Records
 from screentest.errors import BadInput
 from screentest.measure.meter import Bench
+from screentest.measure.registry import built_in
 from screentest.report.outcome import Outcome
 from screentest.report.write import write_report
 from screentest.stages.gather import gather
@@ -37,9 +39,15 @@ def _analysed(preflight: Preflight, records: Records) -> Analysis:
     measuring.run_other_meters()
     if experiment.settings.references:
         measuring.compare_taps()
-    analysis = analyse(experiment, measuring.records(), preflight.registry.metrics)
-    if (look := analysis.look) and all(entry.judged != look for entry in records.history):
-        store.add_history(experiment.name, Entry(judged=look))
+    measured = measuring.records()
+    others = Measuring(records.others or Records(), built_in(), Bench(store, preflight.settings))
+    others.run_frame_meters()
+    checked = others.records()
+    measured = replace(measured, others=checked, problems=(*measured.problems, *checked.problems))
+    analysis = analyse(experiment, measured, preflight.registry.metrics)
+    look, refuted = analysis.look, list(analysis.refutations)
+    if look and all((entry.judged, entry.refuted) != (look, refuted) for entry in records.history):
+        store.add_history(experiment.name, Entry(judged=look, refuted=refuted))
     return analysis
 
 

@@ -31,6 +31,10 @@ class ModelFile(Record):
     size_bytes: int | None = None
     modified: float | None = None
 
+    @property
+    def is_known(self) -> bool:
+        return self.size_bytes is not None
+
 
 class Kernel(Record):
     path: str
@@ -70,6 +74,17 @@ class Environment(Record):
     def version(self) -> object:
         """What may change a clip, unlike a mere restart."""
         return self.model_dump(exclude={"host", "launch", "models"})
+
+    def models_unlike(self, other: "Environment") -> list[str]:
+        """Names the files that both know, and whose size or date differs."""
+        both = ((name, ours, other.models[name]) for name, ours in self.models.items() if name in other.models)
+        return sorted(name for name, ours, theirs in both if ours.is_known and theirs.is_known and ours != theirs)
+
+    def models_replaced_in(self, later: "Environment") -> list[str]:
+        """A copy on another host has a date of its own, so there only its size tells."""
+        is_same_host = self.host == later.host or self.launch == later.launch
+        unlike = self.models_unlike(later)
+        return [n for n in unlike if is_same_host or self.models[n].size_bytes != later.models[n].size_bytes]
 
 
 class Timing(Record):
@@ -188,6 +203,10 @@ class Render(Versioned):
     seed: int | None
     submitted_at: str
     commit: str | None = None
+    run: str | None = None
+    """It is equal for the renders that one command made."""
+    planned_with: str | None = None
+    """It is equal for the arms that were planned together at one seed."""
     state: State = "submitted"
     error: str | None = None
     environment: Environment
@@ -196,6 +215,8 @@ class Render(Versioned):
     loaders: list[str] = []
     """The nodes that load whole models. If one ran, the render was cold."""
     graph: dict[str, Any]
+    holds_secret: bool | None = None
+    """If so it is masked in `graph`, but not in the graph that the host embeds in the files."""
     files: list[OutputFile] = []
     timing: Timing = Timing()
     vram: Vram | None = None
@@ -257,6 +278,15 @@ class Keys(Versioned):
     keys: list[PathPart] = []
 
 
+class Refutation(Record):
+    look: str
+    """This is its key in `Entry.judged`."""
+    claim: str
+    seeds: int
+    about: list[str]
+    """Each names one scene's baseline and variant, at any seed."""
+
+
 class Entry(Versioned):
     """One step in the history of an experiment's claims. Entries are only ever added."""
 
@@ -264,7 +294,14 @@ class Entry(Versioned):
     """The ids of claims that were first seen then."""
     judged: dict[str, list[str]] = {}
     """For each comparison, the renders that it was judged on."""
+    refuted: list[Refutation] = []
     at: datetime = Field(default_factory=now)
+
+
+class MadeFiles(Versioned):
+    """Checksums of the files that are made from renders, by name."""
+
+    sha256: dict[str, str] = {}
 
 
 class Pin(Record):

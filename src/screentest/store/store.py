@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from screentest.errors import BadInput
 from screentest.store.branch_records import Source, Stage, StageName
+from screentest.store.checksums import checksum
 from screentest.store.files import safe_name, write_text
 from screentest.store.records import FORMAT, Archive, Entry, HostInputs, Keys, Render, Versioned
 
@@ -82,8 +83,8 @@ class Store:
         return [render for render in renders if render.experiment == experiment and render.state == "done"]
 
     def has_files(self, render: Render) -> bool:
-        paths = ((self.render_folder(render) / file.name, file.size_bytes) for file in render.files)
-        return all(path.is_file() and path.stat().st_size == size for path, size in paths)
+        paths = ((self.render_folder(render) / file.name, file.sha256) for file in render.files)
+        return all(path.is_file() and checksum(path) == sha256 for path, sha256 in paths)
 
     def is_kept(self, render: Render) -> bool:
         return render.prompt_id in self.kept_elsewhere or self.has_files(render)
