@@ -96,12 +96,11 @@ def test_unsound_experiments_are_refused(lab, front_matter, variant, words):
     assert words in lab("check", lab.experiment(front_matter, baseline=tiny_h3(), cache=variant), status=2).err
 
 
-def test_files_and_settings_that_do_not_count_are_pointed_out(lab):
-    lab.experiment(prose="Hello\n---\nseeds: 3\n---\n", baseline=noise())
+def test_files_that_do_not_count_are_pointed_out(lab):
+    lab.experiment(baseline=noise())
     lab.write("trial/soft.json", blurred())
     said = lab("check", "trial").err
     assert "soft.json is a workflow, but is left out" in said
-    assert "Move them to the top" in said
 
 
 def test_a_git_lfs_pointer_is_no_input(lab):

@@ -52,7 +52,7 @@ def test_output_chooses_without_a_new_render_and_the_other_clips_are_still_gated
 
 
 def test_a_fault_that_the_baselines_other_clip_has_too_is_only_noted(lab, host):
-    lab.experiment(baseline=two_shots("frozen"), other=two_shots("frozen", "still whole"))
+    lab.experiment(baseline=two_shots("black"), other=two_shots("black", "still whole"))
     assert "is frozen, from frame 1. It is not the measured clip." in lab("run", "trial", "--host", host.url).err
 
 

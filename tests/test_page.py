@@ -207,3 +207,10 @@ def test_a_page_that_is_objected_to_renders_nothing_but_its_results_still_open(l
     assert "EXPERIMENT.md: line 6" in lab("run", "trial", "--host", host.url, status=2).err
     [judged] = lab("report", "trial", "--json").json["claims"]
     assert "refused" in judged["mark_kinds"]
+
+
+def test_folders_are_not_judged_by_a_page_that_is_objected_to(lab):
+    for name in ("a/1.mp4", "b/1.mp4"):
+        lab.write(name, "never decoded")
+    page = lab.write("claims.md", f"# Title\n---\n{GATE}\n---\n")
+    assert "claims.md: line 3" in lab("compare", "a", "b", "--claims", page, status=2).err

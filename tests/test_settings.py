@@ -79,3 +79,12 @@ def test_nothing_is_rendered_again_from_another_folder(lab, host):
     lab.write("screentest.toml", f"store = 'kept'\ncomfyui_url = '{host.url}'")
     lab("render", INNER)
     assert lab("check", ".", "--json", cwd=lab.folder / INNER).json["plan"]["reused"] == 2
+    assert lab("check", lab.folder / INNER, "--json", cwd=lab.folder.parent).json["plan"]["reused"] == 2
+
+
+def test_a_labs_own_command_is_looked_for_in_the_labs_folder(lab):
+    lab.experiment("gates: {mine: 1}", name=INNER, baseline=noise())
+    lab.write("score.sh", "#!/bin/sh").chmod(0o755)
+    lab.write("screentest.toml", "[metrics.mine]\ncommand = ['./score.sh']")
+    assert not lab("check", ".", "--json", cwd=lab.folder / INNER).json["warnings"]
+    assert "no metric is named mine" in lab("check", lab.folder / INNER, cwd=lab.folder.parent, status=2).err

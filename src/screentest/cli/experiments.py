@@ -203,9 +203,9 @@ def metrics(as_json: options.AsJson = False) -> None:
     """List the metrics that gates, claims, tables and plots can name."""
     from screentest.measure.registry import lab_registry
     from screentest.report.catalogue import catalogue, metric_rows
-    from screentest.settings import FILE
 
-    found = lab_registry(options.settings().file, FILE, Path()).with_perception().metrics.values()
+    settings = options.settings()
+    found = lab_registry(settings.file, settings.path, settings.path.parent).with_perception().metrics.values()
     if as_json:
         print_json({"metrics": metric_rows(found)})
     else:

@@ -12,7 +12,7 @@ from screentest.experiment.claims import Comparison, Variant, comparisons_of
 from screentest.experiment.clip_folders import Take, read_takes
 from screentest.experiment.diff import diff_graphs
 from screentest.experiment.fairness import is_declared, treatment_of, unfair_changes
-from screentest.experiment.front_matter import Declared, Evidence, FrontMatter, read_experiment_md, title_of
+from screentest.experiment.front_matter import Declared, Evidence, FrontMatter, title_of
 from screentest.experiment.graph import Graph, Place, selects
 from screentest.experiment.inputs import InputFile, file_inputs, locate
 from screentest.experiment.limits import MAX_RENDERS
@@ -25,6 +25,7 @@ from screentest.experiment.outputs import (
     media_savers,
     uncollectable,
 )
+from screentest.experiment.page import read_experiment_md
 from screentest.experiment.pairing import BASELINE, SUFFIX, find_child, fold, json_files, pair_files
 from screentest.experiment.references import three_arms
 from screentest.experiment.scenes import Arm, Scene

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator, model_validator
 
@@ -12,9 +11,6 @@ from screentest.experiment.pairing import fold
 from screentest.experiment.seeds import is_seed_name
 from screentest.experiment.spelling import count_or_seeds, keyword, number_or_percentage
 from screentest.store.records import Environment
-
-if TYPE_CHECKING:
-    from screentest.experiment.page import Page
 
 FORMAT = 1
 
@@ -253,18 +249,6 @@ class FrontMatter(Section):
     def expected_in(self, scene: str) -> dict[str, int | str]:
         found = (each.expect for name, each in self.scenes.items() if fold(name) == fold(scene))
         return next(found, Expected()).model_dump(exclude_none=True)
-
-
-def read_experiment_md(path: Path) -> "Page":
-    from screentest.experiment import page
-
-    return page.read_experiment_md(path)
-
-
-def parse_experiment_md(text: str, path: Path | str) -> "Page":
-    from screentest.experiment import page
-
-    return page.parse_experiment_md(text, path)
 
 
 def title_of(settings: FrontMatter, prose: str) -> str | None:

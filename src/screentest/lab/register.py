@@ -12,7 +12,8 @@ import yaml
 
 from screentest.concourse.layout import VARS
 from screentest.errors import BadInput
-from screentest.experiment.front_matter import parse_experiment_md, title_of
+from screentest.experiment.front_matter import title_of
+from screentest.experiment.page import parse_experiment_md
 from screentest.git.repository import checkout_around
 from screentest.lab.first_summaries import warns_in_figures
 from screentest.lab.lab import Lab

@@ -19,7 +19,7 @@ from screentest.render.client import Client
 from screentest.render.host import Host
 from screentest.render.instruments import CACHE_NODE
 from screentest.render.runner import RunOptions
-from screentest.settings import FILE, Settings
+from screentest.settings import Settings
 from screentest.stages.host_check import host_problems
 from screentest.stages.preflight import Preflight, tell_warnings
 from screentest.store.branch_records import Source
@@ -62,12 +62,13 @@ def _captures(experiment: Experiment) -> CaptureMeter:
 def examine(target: Target, settings: Settings, registry: Registry | None = None) -> Preflight:
     """Reads the files and the settings. What is wrong is left in the experiment's problems, for `keyed` to raise."""
     experiment = _read(target, settings)
-    settings = settings.with_flags(perception=experiment.settings.perception)
+    settings = settings.for_experiment(experiment.folder).with_flags(perception=experiment.settings.perception)
     preflight, problems = Preflight(experiment, settings, Store(Path(".screentest")), built_in()), experiment.problems
     with problems.gather():
         preflight.store = settings.open_store()
         problems += _disk_problems(preflight.store, 0)
-        registry = (registry or lab_registry(settings.file, FILE, Path())).plus(_captures(experiment))
+        registry = registry or lab_registry(settings.file, settings.path, settings.path.parent)
+        registry = registry.plus(_captures(experiment))
         preflight.registry = registry.with_perception(settings.perception)
         known = registry.with_perception().metrics
         problems += design_problems(experiment, known)

@@ -90,6 +90,6 @@ def compare_folders(baseline: Path, variant: Path, page: Path | None, settings: 
         experiment.use_page(page / "EXPERIMENT.md" if page.is_dir() else page)
     if settings.perception:
         experiment.settings = experiment.settings.model_copy(update={"perception": True})
-    experiment.problems += switch_problems(experiment.settings.perception)
+    experiment.problems += [*experiment.objections, *switch_problems(experiment.settings.perception)]
     experiment.use_clips({"baseline": baseline, arm: variant})
     return report_stored(check_offline(experiment, settings))
