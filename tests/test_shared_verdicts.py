@@ -44,7 +44,7 @@ def test_a_smaller_report_replaces_none_and_a_refutation_outlives_its_report(for
     assert rows(lab)["trial"]["state"] == "refuted"
     assert "6 of 6" in forge.show("results:experiments/trial/report.md")
     share("seeds: 6", commit=False)
-    assert "refuted" in rows(lab)["trial"]["reason"]
+    assert all(words in rows(lab)["trial"]["reason"] for words in ("refuted", "not committed"))
 
     shutil.rmtree(lab.folder / "other")
     share(f"seeds: [11, 12, 13, 14, 15]\n{SOFTER}", "other")
@@ -72,6 +72,14 @@ def test_the_newest_commit_wins_whatever_the_clocks_say(forge, lab, host, share,
     shutil.rmtree(lab.store)
     assert "later commit" in share(f"seeds: 5\n{SOFTER}", commit=False).err
     assert rows(lab)["trial"]["state"] == "refuted"
+
+
+@pytest.mark.slow
+def test_a_commit_that_reuses_older_renders_wins_too(lab, share):
+    for radius in (1, 2, 1):
+        lab.experiment(blur=blurred(radius))
+        assert "not sent" not in share(SOFTER).err
+    assert rows(lab)["trial"]["reason"] is None
 
 
 @pytest.mark.slow

@@ -41,6 +41,8 @@ class Analysis(Records):
     """They are by scene and arm."""
     planned_at: datetime | None
     """This is when a branch last changed the experiment."""
+    commit: str | None
+    """This is the commit of the files that were judged, which may be later than that of the renders."""
     objections: Sequence[str]
     """These are the reasons for which `check` would now refuse the experiment."""
     metrics: Mapping[str, Metric]
@@ -135,6 +137,7 @@ def describe(experiment: Experiment, records: Records, metrics: Mapping[str, Met
         settings=experiment.settings,
         changes=MappingProxyType(changes),
         planned_at=experiment.source.at if experiment.source else None,
+        commit=experiment.commit(),
         objections=objections,
         metrics=MappingProxyType(metrics),
         lines=lines_of(records, metrics),

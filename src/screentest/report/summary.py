@@ -88,7 +88,7 @@ def summary_of(analysis: Analysis, archive: Archive) -> Summary:
         refuted=list(_refuted(analysis)),
         recalled_entries=len(analysis.history) if "refuted_before" in mark_kinds else 0,
         design=digest([repr(analysis.settings), analysis.prose, sorted(keys.values())])[:16],
-        commit=max(records, key=lambda record: record.submitted_at).commit if records else None,
+        commit=analysis.commit,
         planned_at=analysis.planned_at,
         voted_at=analysis.voted_at,
         finished=len(finished),
