@@ -131,6 +131,9 @@ def test_torchs_peak_under_the_memory_compiler_passes_no_gate_and_supports_no_cl
     assert metrics["vram.torch_gib"] is None
     assert metrics["vram.peak_gib"] >= 9
     assert "--disable-comfy-compiler" in absent["vram.torch_gib"]
+    assert outcome.renders("torch_doubt")["lean"] == absent["vram.torch_gib"]
+    assert "9.00 GiB, probe (may omit activations)" in markdown(outcome)
+    assert "9.00 GiB → 5.00 GiB (may omit activations)" in markdown(outcome)
 
 
 @pytest.mark.parametrize(

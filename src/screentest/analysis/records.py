@@ -11,6 +11,7 @@ from screentest.measure.measurement import ClipMeasurement, PairMeasurement
 from screentest.measure.meter import Subject
 from screentest.measure.meters.adherence.record import Adherence
 from screentest.measure.metric import Value
+from screentest.measure.torch_peak import torch_peak_doubt
 from screentest.render.evidence import EvidenceCheck
 from screentest.store.records import Entry, OutputFile, Render, Timing, Vram
 
@@ -59,6 +60,10 @@ class RenderResult(Subject):
     @property
     def vram(self) -> Vram | None:
         return self.record.vram if self.record else None
+
+    @property
+    def torch_doubt(self) -> str | None:
+        return torch_peak_doubt(self.record.environment) if self.record and (self.vram or self.record.nodes) else None
 
     @property
     def originals(self) -> list[tuple[OutputFile, str]]:

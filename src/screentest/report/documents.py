@@ -43,6 +43,8 @@ class RenderDocument:
     time: Timing | None
     vram: Vram | None = field(metadata={_LEFT_OUT: ["samples"]})
     vram_absent: str | None
+    torch_doubt: str | None
+    """Why torch's figures in `vram` and `nodes` are not to be trusted."""
     nodes: list[NodeFigures] | None
     probe_absent: dict[str, str] | None
     environment: Environment | None
@@ -208,6 +210,7 @@ def _render(outcome: Outcome, render: RenderResult) -> RenderDocument:
         reused=render.reused,
         error=render.error,
         vram=render.vram,
+        torch_doubt=render.torch_doubt,
         measurement=render.measurement,
         adherence=render.adherence,
         captured=render.captured,

@@ -98,12 +98,16 @@ def times(analysis: Analysis) -> Table:
     return Table(headings, rows, notes).without_empty_columns()
 
 
+def _doubted(renders: Iterable[RenderResult]) -> str:
+    return " (may omit activations)" if any(render.torch_doubt for render in renders) else ""
+
+
 def vram(analysis: Analysis) -> Table:
     rows = [
         [
             render.name,
             f"{_peak(v)}, {v.device_method}",
-            f"{gib(v.torch_peak_bytes)}, {v.torch_method}",
+            f"{gib(v.torch_peak_bytes)}, {v.torch_method}{_doubted([render])}",
             gib(v.torch_reserved_bytes),
             gib(v.idle_bytes),
             gib(v.capacity_bytes),
@@ -117,6 +121,7 @@ def vram(analysis: Analysis) -> Table:
         " ".join(f"“{method}” is {words}." for method, words in _METHODS.items() if method in used),
         "Figures of different methods are not compared. The device figure includes other programs. "
         "Saturated peaks say nothing about a saving: the host fills the card with weights.",
+        *{f"Here {render.torch_doubt}." for render in analysis.renders if render.torch_doubt},
     ]
     headings = ["Render", "Device peak", "Torch peak", "Torch reserved", "Idle", "Capacity", "Readings a second"]
     return Table(headings, rows, notes).without_empty_columns()
@@ -158,6 +163,7 @@ def _node_rows(arms: Sequence[Sequence[RenderResult]]) -> Iterator[list[str]]:
         seconds, *peaks = zip(*(side.get(name, [None] * 3) for side in sides), strict=True)
         times = [ABSENT if s is None else f"{s:.2f} s{mark}" for s, mark in zip(seconds, cold, strict=True)]
         sizes = [" → ".join(map(gib, both)) if any(both) else ABSENT for both in peaks]
+        sizes[0] += _doubted(render for renders in arms for render in renders) if any(peaks[0]) else ""
         yield [last.scene, last.arm, name, " → ".join(times), *sizes]
 
 
