@@ -1,9 +1,11 @@
 """What Linux can show of a Windows host: what its Python lacks, its folders, its console and its clock."""
 
+import json
 import os
 import subprocess
 import sys
 from datetime import UTC, datetime
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -13,9 +15,11 @@ from screentest.host import programs, python
 from screentest.render.history import FinishedJob
 from screentest.render.host_log import LogWatch
 from tests.support.commands import Outcome
+from tests.support.graphs import patched, scene
 from tests.support.packs import Machine, program, write
 
 AS_WINDOWS = """
+import json
 import os
 import screentest.host.system
 screentest.host.system.is_windows = lambda: True
@@ -56,6 +60,20 @@ def test_a_program_may_print_any_script_under_a_cp1252_console(tmp_path, monkeyp
     assert programs.answer(sys.executable, "-c", "print('模型')").stdout == "模型\n"
     with pytest.raises(ServiceFailed, match="模型"):
         programs.run("pip", [sys.executable, "-c", "print('模型'); exit(1)"], tmp_path)
+
+
+def test_long_names_leave_room_within_the_path_limit_and_stored_ones_stay(lab, host):
+    name = lab.experiment(
+        "seeds: 1", "e" * 90, **{f"{'s' * 90}_baseline": scene(), f"{'s' * 90}_{'a' * 90}": patched()}
+    )
+    lab("run", name, "--host", host.url)
+    assert max(len(str(path.relative_to(lab.store))) for path in lab.store.rglob("*")) < 260 - 55
+    on_host = [file["on_host"] for record in lab.records() for file in record["files"]]
+    assert max(len(f"{file['subfolder']}/{file['filename']}") for file in on_host) < 260 - 90
+
+    for path in lab.store.glob("renders/*/*/render.json"):
+        path.write_text(json.dumps({k: v for k, v in json.loads(path.read_text()).items() if k != "has_short_names"}))
+    assert Path(lab("report", name, "--json").renders("clip")["baseline"]).name.startswith("e" * 49)
 
 
 def writes(tick, *texts):

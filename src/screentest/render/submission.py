@@ -12,7 +12,7 @@ from screentest.experiment.inputs import file_inputs
 from screentest.experiment.plan import Cell
 from screentest.render.host import Launch
 from screentest.render.nonces import nonces, whole_model_loaders
-from screentest.store.files import safe_name
+from screentest.store.files import safe_name, short_stem
 from screentest.store.records import Environment, Render
 
 
@@ -39,7 +39,7 @@ def prepare(
     files = {place: name for place, name in file_inputs(graph).items() if name in local_inputs}
     uploads = {place: launch.upload(*local_inputs[name]) for place, name in files.items()}
     # A prefix is used once, so that each file's name can be predicted.
-    prefix = f"screentest/{safe_name(cell.experiment)}/{stem}_{prompt_id[:8]}"
+    prefix = f"screentest/{safe_name(cell.experiment)}/{short_stem(stem)}_{prompt_id[:8]}"
     prefixes = {id: prefix + (f"-{index + 1}" if index else "") for index, id in enumerate(cell.arm.savers)}
     renamed = {Place(id, PREFIX): text for id, text in prefixes.items() if PREFIX in graph.nodes[id].inputs}
     renewed = nonces(cell.arm, launch.schema, prompt_id, launch.replaced_models(models))
@@ -57,6 +57,7 @@ def prepare(
         planned_with=cell.planned_with,
         environment=now.model_copy(update={"models": models}),
         prefixes=prefixes,
+        has_short_names=True,
         loaders=whole_model_loaders(graph, launch.schema),
         graph=cell.arm.secrets.masked_graph(posted).to_api(),
         holds_secret=bool(cell.arm.secrets),

@@ -19,7 +19,7 @@ from screentest.render.evidence import captured, check_evidence
 from screentest.render.instruments import has_instruments
 from screentest.stages.render import Rendered
 from screentest.stages.saved_clips import other_clips, with_measured_clip
-from screentest.store.files import id_of, link_or_copy
+from screentest.store.files import id_of, link_or_copy, short_stem
 from screentest.store.records import JobText, Pin, Render
 from screentest.store.store import Store
 
@@ -41,7 +41,7 @@ def _named_original(store: Store, cell: Cell, record: Render, stem: str) -> Clip
 
 
 def _stem(of_cell: str, record: Render) -> str:
-    return f"{of_cell}_{record.prompt_id[:8]}"
+    return f"{short_stem(of_cell) if record.has_short_names else of_cell}_{record.prompt_id[:8]}"
 
 
 def _planned(cell: Cell, state: State, stem: str, error: str | None, record: Render | None) -> RenderResult:
@@ -74,7 +74,7 @@ def _finished(rendered: Rendered, cell: Cell, record: Render) -> RenderResult:
         why = f"{cell.scene.output_words} saved no clip. Name another saver as `output`."
         return _planned(cell, "failed", stem, why, record)
     if record.content_id != stored.content_id:  # what was made from the other clip must not stand for this one
-        stem = f"{cell.file_stem}_{record.content_id[:8]}"
+        stem = f"{short_stem(cell.file_stem)}_{record.content_id[:8]}"
     said = JobText(**cell.arm.secrets.masked(record.text.model_dump()))  # earlier releases stored it unmasked
     figures = captured(experiment.settings.capture, said)
     if caches := [each for each in record.instruments if each.skipped is not None]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from screentest.errors import BadInput
 
 _MAX_NAME_PART_BYTES = 56  # three parts, a seed and a counter must fit in a file name's 255 bytes
+_MAX_STEM = 72
 
 
 @contextmanager
@@ -77,6 +78,13 @@ def safe_name(text: str) -> str:
     digest = hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:6]
     stem = cleaned.encode()[: _MAX_NAME_PART_BYTES - 7].decode(errors="ignore")
     return f"{stem or 'name'}-{digest}"
+
+
+def short_stem(stem: str) -> str:
+    """Windows allows a whole path 260 characters. The end stays, since it names the arm and the seed."""
+    if len(stem) <= _MAX_STEM:
+        return stem
+    return f"{stem[:24]}-{id_of([stem])[:6]}-{stem[32 - _MAX_STEM :]}"
 
 
 def read_text(path: Path, max_bytes: int) -> str:

@@ -212,6 +212,8 @@ class Render(Versioned):
     environment: Environment
     prefixes: dict[str, str]
     """By the id of each saver, the preferred one first."""
+    has_short_names: bool = False
+    """The first release did not shorten long names, and its files and their archive are found by them."""
     loaders: list[str] = []
     """The nodes that load whole models. If one ran, the render was cold."""
     graph: dict[str, Any]
