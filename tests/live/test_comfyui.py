@@ -149,7 +149,8 @@ def test_the_preflight_names_what_the_host_would_let_pass(lab, comfyui):
     ] == [True] * 4
     said = lab("check", ROOT / "experiments/019-sparse-attention", "--host", comfyui.url, status=2).err
     pack, *others = said.splitlines()
-    assert f"host add https://github.com/Zironic/H3-Optimizations --comfyui {comfyui.folder}" in pack
+    assert "host add https://github.com/Zironic/H3-Optimizations --ref 1ca829d" in pack
+    assert f"--comfyui {comfyui.folder}" in pack
     assert {"the model file" in line or "(H3SparseAttention)" in line for line in others} == {True}
 
 
