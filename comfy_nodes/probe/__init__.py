@@ -10,6 +10,7 @@ from typing import Any
 
 from . import hooks
 from .meters import DeviceMeter, TorchMeter
+from .models import list_models
 from .nvml import Nvml
 from .packs import by_name, find_packs
 from .recorder import Json, Recorder, excused
@@ -77,5 +78,9 @@ class Probe:
             found = self.recorder.finished.get(request.match_info["prompt_id"])
             return json_response(found or {"error": "no such finished job"}, status=200 if found else 404)
 
+        async def models(request: Any) -> Any:
+            return json_response(list_models(request.match_info["folder"]))
+
+        PromptServer.instance.routes.get(ROUTES + "/models/{folder}")(models)
         PromptServer.instance.routes.get(f"{ROUTES}/environment")(environment)
         PromptServer.instance.routes.get(ROUTES + "/jobs/{prompt_id}")(job)

@@ -174,3 +174,29 @@ def test_sigterm_then_kill_9_then_a_restart_lose_and_repeat_nothing(lab, comfyui
     outcome = run(lab, comfyui)
     assert outcome.renders("state", "reused") == {"baseline": ("done", True), "slow": ("done", True)}
     assert comfyui.get("/history") == {}
+
+
+def packed_experiment(lab, comfyui, lora):
+    """Its weights are a GGUF file, loaded with settings from another node, and its variant has a stack of LoRAs."""
+    for name in ("packed/weights.gguf", "loras/quick.safetensors"):
+        (comfyui.folder / "models" / name).parent.mkdir(exist_ok=True)
+        (comfyui.folder / "models" / name).write_bytes(b"weights")
+    loader = {"1": node("PackedLoader", name="weights.gguf", offload=["30", 0]), "30": node("LoaderSettings", blocks=2)}
+    stack = {"lora_1": {"on": True, "lora": lora}, "lora_2": {"on": False, "lora": "unused.safetensors"}}
+    h3_experiment(lab, stack=edited(tiny_h3("LoraStack", **stack), {**loader, "10.steps": 2}))
+    lab.write("trial/baseline.api.json", edited(tiny_h3(), {**loader, "10.steps": 2}))
+
+
+def test_weights_load_once_and_a_stacks_loras_are_checked_and_fingerprinted(lab, comfyui):
+    packed_experiment(lab, comfyui, "absent.safetensors")
+    assert "absent.safetensors is not in the host's" in lab("check", "trial", "--host", comfyui.url, status=2).err
+    packed_experiment(lab, comfyui, "quick.safetensors")
+    outcome = run(lab, comfyui)
+    assert sum("reading weights.gguf" in line for record in lab.records() for line in record["text"]["log"]) == 1
+    time, found = outcome.renders("time", "environment")["stack"]
+    assert not time["cold"]
+    assert {name: file["size_bytes"] for name, file in found["models"].items()} == {
+        "weights.gguf": None,
+        "quick.safetensors": 7,
+    }
+    assert "gives no size or date for weights.gguf" in outcome.err

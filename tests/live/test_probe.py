@@ -11,7 +11,7 @@ from screentest.errors import ServiceFailed
 from screentest.render.address import parse_address
 from screentest.render.client import Client
 from screentest.render.probe import self_test
-from tests.live.test_comfyui import h3_experiment, run
+from tests.live.test_comfyui import h3_experiment, packed_experiment, run
 from tests.support.commands import ROOT, wait_until
 from tests.support.graphs import tiny_h3
 
@@ -76,3 +76,10 @@ def test_routes_only_read_and_the_self_test_will_not_pass_a_cpu(probed):
         self_test(Client(parse_address(probed.url)))
     spikes = probed.get(f"/screentest/v1/jobs/{list(probed.get('/history'))[-1]}")["nodes"]
     assert [node["seconds"] >= 0.6 for node in spikes] == [True, False, True]
+
+
+def test_a_replaced_gguf_file_is_noticed(lab, probed):
+    packed_experiment(lab, probed, "quick.safetensors")
+    assert "gives no size or date" not in run(lab, probed).err
+    (probed.folder / "models/packed/weights.gguf").write_bytes(b"other weights")
+    assert run(lab, probed).renders("reused") == {"baseline": False, "stack": False}

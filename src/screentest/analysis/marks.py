@@ -59,7 +59,7 @@ def pair_marks(
 def _is_one_take(spread: PairResult, metric: Metric) -> bool:
     if not (found := spread.measurement):
         return False
-    if found.video_identical is None:
+    if metric.is_heard or found.video_identical is None:
         return found.audio_identical is not False
     return found.video_identical or (found.psnr_db or 0) >= _ONE_TAKE_DB[spread.baseline.loads_video]
 

@@ -38,6 +38,7 @@ class RenderResult(Subject):
     is_control: bool = False
     take: str = ""
     """It tells apart finished clips whose names have no seed."""
+    output: str | None = None
     saver: str = ""
     """It names the saver of a clip that is not the measured one."""
     values: Mapping[str, Value] = field(default_factory=dict)

@@ -80,7 +80,7 @@ def check(
                 "seed": c.seed,
                 "key": c.key,
                 "reused": reused,
-                "output": c.arm.outputs.get(c.scene.output[0]),
+                "output": c.output,
             }
             for cells, reused in ((plan.to_render + plan.elsewhere, False), (plan.reused, True))
             for c in cells

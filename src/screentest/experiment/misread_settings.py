@@ -59,6 +59,8 @@ def _misread_text(keys: Keys, node: yaml.ScalarNode, header: str) -> str | None:
         return "it has no value. Give one, or remove the key"
     if swallowed := next(filter(None, map(SETTING_LINE.match, with_plain_spaces(typed).split("\n")[1:])), None):
         return f"its text runs on over `{swallowed['key']}`, which is then no setting. Check the quotes and the indent"
+    if section == "packs" and re.search("[?#]", node.value):
+        return "give the pack's git URL without a query or a fragment, which may hold a token"
     if section not in ("evidence", "capture") or _is_null(node):
         return None
     if not node.style and "\n" in typed:

@@ -59,6 +59,10 @@ class Cell:
         return self.arm.own_seed if self.pair_seed is None else self.pair_seed
 
     @property
+    def output(self) -> str | None:
+        return self.arm.outputs.get(self.scene.output[0]) if self.scene.output else None
+
+    @property
     def file_stem(self) -> str:
         return file_stem(self.experiment, self.scene.name, self.arm.name, self.seed)
 

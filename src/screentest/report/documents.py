@@ -36,6 +36,8 @@ class RenderDocument:
     state: State
     reused: bool
     clip: Path | None
+    output: str | None
+    """This is the id of the saver whose clip is measured."""
     labelled_clip: Path | None
     seconds: float | None
     error: str | None
@@ -222,6 +224,7 @@ def _render(outcome: Outcome, render: RenderResult) -> RenderDocument:
         **_metrics(render.values),
         arm=render.plain_arm or render.arm,
         clip=render.clip.path if render.clip else None,
+        output=render.output,
         labelled_clip=outcome.labelled_clip(render),
         seconds=render.timing.total_s,
         time=record.timing if record else None,

@@ -52,6 +52,7 @@ def _planned(cell: Cell, state: State, stem: str, error: str | None, record: Ren
         setting=cell.arm.setting,
         seed=cell.seed,
         key=cell.key,
+        output=cell.output,
         unit=cell.index,
         is_control=bool(cell.arm.repeats),
         state=state,

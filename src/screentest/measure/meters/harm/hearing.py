@@ -89,7 +89,9 @@ def _lost_share(pair: MeasuredPair) -> float | None:
 class HearingMeter(ClipMeter[Heard]):
     name, version, result = "hearing", 1, Heard
     needs_picture = False
-    metrics = (Metric("lost_sound", "share of the sound that is lost", "share", of_twins=0, is_share=True),)
+    metrics = (
+        Metric("lost_sound", "share of the sound that is lost", "share", of_twins=0, is_share=True, is_heard=True),
+    )
 
     def finish(self, render: MeasuredRender) -> Heard:
         powers, bends, waiting = [], [], np.zeros((2, 2), np.float32)

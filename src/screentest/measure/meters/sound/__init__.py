@@ -21,9 +21,9 @@ class SoundMeter(ClipMeter[Soundtrack]):
     name, version, result = "sound", 1, Soundtrack
     needs_picture = False
     metrics = (
-        Metric("audio_rms_ratio", "audio RMS", "ratio", "either", of_twins=1, is_share=True),
-        Metric("loudness_change_lu", "loudness in LU", "LU", "either", of_twins=0),
-        Metric("spectral_distance_db", "spectral distance in dB", "dB", of_twins=0, kind="distance"),
+        Metric("audio_rms_ratio", "audio RMS", "ratio", "either", of_twins=1, is_share=True, is_heard=True),
+        Metric("loudness_change_lu", "loudness in LU", "LU", "either", of_twins=0, is_heard=True),
+        Metric("spectral_distance_db", "spectral distance in dB", "dB", of_twins=0, kind="distance", is_heard=True),
     )
 
     def finish(self, render: MeasuredRender) -> Soundtrack:

@@ -24,10 +24,21 @@ class SpeechMeter(ModelMeter[Transcript]):
     needs_switch = needs_picture = False
     metrics = (
         Metric(
-            "adherence.words_lost", "share of the expected words that are lost", "share", is_share=True, kind="said"
+            "adherence.words_lost",
+            "share of the expected words that are lost",
+            "share",
+            is_share=True,
+            kind="said",
+            is_heard=True,
         ),
         Metric(
-            "lost_words", "share of the baseline's words that are lost", "share", of_twins=0, is_share=True, kind="said"
+            "lost_words",
+            "share of the baseline's words that are lost",
+            "share",
+            of_twins=0,
+            is_share=True,
+            kind="said",
+            is_heard=True,
         ),
     )
 
