@@ -162,10 +162,7 @@ def _read_scenes(experiment: Experiment, page: str) -> None:
     settings, problems = experiment.settings, experiment.problems
     named_scenes = [*settings.scenes, *(claim.scene for claim in settings.claims if claim.scene)]
     files = pair_files(experiment.folder, named_scenes, problems)
-    seeds = settings.seeds or 1
-    each_file = (len(seeds) if isinstance(seeds, list) else seeds) * prod(
-        len(f.levels) for f in settings.sweep.values()
-    )
+    each_file = settings.seed_count * prod(len(factor.levels) for factor in settings.sweep.values())
     from_one_file = len({BASELINE, *map(fold, settings.environments)})
     _refuse_too_many(sum(len(arms) if len(arms) > 1 else from_one_file for arms in files.values()) * each_file, page)
     for selector, factor in settings.sweep.items():
@@ -299,7 +296,7 @@ def _arm(experiment: Experiment, swept: Swept, path: Path, baseline: Arm | None)
     changes, savers, outputs = [], graph.savers, {id: id for id in media_savers(graph)}
     if baseline:
         counterpart = match_nodes(graph, baseline.graph)
-        if settings.seeds is not None:
+        if settings.seeds is not None or settings.find:
             graph = with_seeds_of(baseline.graph, graph, counterpart)
         changes = treatment_of(diff_graphs(baseline.graph, graph), graph)
         savers = _in_order_of(baseline.savers, savers, counterpart)
@@ -307,7 +304,7 @@ def _arm(experiment: Experiment, swept: Swept, path: Path, baseline: Arm | None)
         if changes or environment == baseline.environment:
             varies = settings.varies and [*settings.varies, *settings.sweep]
             problems += (f"{path}: {why}" for why in unfair_changes(baseline.graph, graph, changes, varies))
-    stuck = stuck_seed_problems(graph, settings.fixed_seeds) if settings.seeds not in (None, 1) else ()
+    stuck = stuck_seed_problems(graph, settings.fixed_seeds) if settings.seed_count > 1 else ()
     experiment.objections += (f"{path}: {why}" for why in (*random_seeds(graph), *stuck))
     _find_inputs(experiment, path, graph)
     seeds = moving_seeds(graph, settings.fixed_seeds)
@@ -324,7 +321,7 @@ def _in_order_of(theirs: list[str], ours: list[str], counterpart: dict[str, str]
 
 def _pair_seeds(baseline: Arm, settings: FrontMatter, problems: Problems) -> Sequence[int | None]:
     first = baseline.own_seed
-    if settings.seeds is None or (first is None and settings.seeds == 1):
+    if not settings.find and (settings.seeds is None or (first is None and settings.seeds == 1)):
         return [None]
     if first is None:
         problems.append(
@@ -332,7 +329,7 @@ def _pair_seeds(baseline: Arm, settings: FrontMatter, problems: Problems) -> Seq
             "Give its sampler a plain number as seed, or remove `seeds`."
         )
         return [None]
-    return settings.seeds if isinstance(settings.seeds, list) else range(first, first + settings.seeds)
+    return settings.seeds if isinstance(settings.seeds, list) else range(first, first + settings.seed_count)
 
 
 def _seed_warnings(arm: Arm, settings: FrontMatter) -> Iterator[str]:
@@ -344,7 +341,7 @@ def _seed_warnings(arm: Arm, settings: FrontMatter) -> Iterator[str]:
                 f"{where} differs from the baseline's seed, so the two clips are different takes. "
                 "Set `seeds: 1` to render both at the baseline's."
             )
-        if settings.seeds not in (None, 1) and arm.plain_name == BASELINE and writes_prompt(arm.graph, seed):
+        if settings.seed_count > 1 and arm.plain_name == BASELINE and writes_prompt(arm.graph, seed):
             class_type = arm.graph.nodes[seed.users[0].node].class_type
             yield f"{where} drives a prompt writer. To keep one prompt, set `fixed_seeds: [{class_type}]`."
 

@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator, model_validator
 
+from screentest.experiment.budget import Budget, parse_budget
+from screentest.experiment.limits import MAX_SEEDS
 from screentest.experiment.pack_name import pack_name
 from screentest.experiment.pairing import fold
 from screentest.experiment.seeds import is_seed_name
@@ -13,6 +15,9 @@ from screentest.experiment.spelling import count_or_seeds, keyword, number_or_pe
 from screentest.store.records import Environment
 
 FORMAT = 1
+USUAL_UP_TO = 20
+SCREEN_UNITS = 2
+"""A search screens on this many seeds, and confirms on those after them."""
 
 
 def _compiles(pattern: str) -> str:
@@ -85,6 +90,43 @@ class Expected(Section):
 
 class SceneSettings(Section):
     expect: Expected = Expected()
+    set: dict[str, str] = {}
+
+
+class Prompts(Section):
+    file: Text
+    input: Text | None = None
+
+
+class UpTo(Section):
+    up_to: Annotated[int, Field(ge=1, le=MAX_SEEDS)]
+
+
+def _seeds(value: object) -> int | list[int] | UpTo:
+    if isinstance(value, str) and (found := re.fullmatch(r"up[ _-]?to:? *(\d+)", value, re.I)):
+        value = {"up_to": found[1]}
+    return UpTo.model_validate(value) if isinstance(value, dict) else count_or_seeds(value)
+
+
+class Find(Section):
+    lowest: Text | None = None
+    highest: Text | None = None
+
+    @model_validator(mode="after")
+    def _has_one_aim(self) -> "Find":
+        if bool(self.lowest) == bool(self.highest):
+            raise ValueError("give one aim, such as {lowest: time.total_s}")
+        return self
+
+    @property
+    def metric(self) -> str:
+        return self.lowest or self.highest or ""
+
+
+def _share(share: float) -> float:
+    if not 0 < share < 1:
+        raise ValueError("give a share between 0 and 1, such as 0.8 or 80%; no number of seeds can show 100%")
+    return share
 
 
 class Claim(Section):
@@ -92,6 +134,7 @@ class Claim(Section):
     metric: Text
     variant: Annotated[Literal["higher", "lower", "no_worse", "equivalent"], _any_spelling]
     margin: Annotated[float, Field(ge=0), _or_percentage] | None = None
+    share: Annotated[float, _or_percentage, AfterValidator(_share)] | None = None
     arm: str | None = None
     at: dict[str, str] = {}
 
@@ -228,7 +271,11 @@ _identical = BeforeValidator(lambda value: {} if keyword(value) == "identical" e
 class FrontMatter(Section):
     format: Annotated[int, Field(ge=1), AfterValidator(_known_format)] = FORMAT
     title: str | None = None
-    seeds: Annotated[int | list[int], BeforeValidator(count_or_seeds)] | None = None
+    seeds: Annotated[int | list[int] | UpTo, BeforeValidator(_seeds)] | None = None
+    unit: Annotated[Literal["seed", "scene"], _any_spelling] = "seed"
+    budget: Annotated[Budget, BeforeValidator(parse_budget)] | None = None
+    find: Find | None = None
+    prompts: Annotated[Prompts, _from_text("file")] | None = None
     fixed_seeds: Names = []
     varies: Names | None = None
     evidence: dict[str, Evidence] = {}
@@ -245,6 +292,18 @@ class FrontMatter(Section):
     references: Annotated[References, _from_text("control")] | None = None
     output: Text | None = None
     packs: Annotated[list[Annotated[NeededPack, _from_text("url")]], _one_or_many] = []
+
+    @property
+    def stops_early(self) -> bool:
+        return isinstance(self.seeds, UpTo) or bool(self.find)
+
+    @property
+    def seed_count(self) -> int:
+        """This is how many a scene has at most, where seeds are the sample."""
+        if isinstance(self.seeds, list):
+            return len(self.seeds)
+        most = self.seeds.up_to if isinstance(self.seeds, UpTo) else self.seeds
+        return SCREEN_UNITS + (most or USUAL_UP_TO) if self.find else most or 1
 
     def expected_in(self, scene: str) -> dict[str, int | str]:
         found = (each.expect for name, each in self.scenes.items() if fold(name) == fold(scene))

@@ -26,6 +26,9 @@ OF_RENDERING = (
     "references",
     "output",
     "packs",
+    "budget",
+    "find",
+    "prompts",
 )
 
 

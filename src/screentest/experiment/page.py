@@ -18,11 +18,14 @@ from screentest.experiment.front_matter import (
     Declared,
     Evidence,
     Factor,
+    Find,
     FrontMatter,
     NeededPack,
+    Prompts,
     References,
     SceneSettings,
     Section,
+    UpTo,
 )
 from screentest.experiment.limits import MAX_PROSE_BYTES
 from screentest.experiment.misread_settings import misread_settings
@@ -106,6 +109,9 @@ def _problem(error: Any, empty: Sequence[str]) -> str:
         "references": References,
         "sweep": Factor,
         "controls": Controls,
+        "seeds": UpTo,
+        "find": Find,
+        "prompts": Prompts,
         "environments": Declared,
     }
     if empty and len(error["loc"]) == 1 and not suggestion(where, FrontMatter.model_fields):

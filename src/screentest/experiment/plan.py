@@ -59,6 +59,11 @@ class Cell:
         return self.arm.own_seed if self.pair_seed is None else self.pair_seed
 
     @property
+    def unit(self) -> int:
+        """It is equal for the cells that count as one of the sample."""
+        return self.index if self.scene.unit is None else self.scene.unit
+
+    @property
     def output(self) -> str | None:
         return self.arm.outputs.get(self.scene.output[0]) if self.scene.output else None
 

@@ -65,6 +65,8 @@ class Scene:
     """The seed of each pair. None leaves each arm at its own."""
     output: Sequence[str] = ()
     """The baseline's saver that is measured, and perhaps another that has its sound."""
+    unit: int | None = None
+    """Where scenes are the sample, this is its place among them, from 0."""
 
     @property
     def output_words(self) -> str:

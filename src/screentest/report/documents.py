@@ -85,6 +85,7 @@ class ClaimDocument:
     metric: str
     variant: str
     margin: float | None
+    share: float | None
     arm: str
     setting: Mapping[str, str]
     verdict: Verdict

@@ -53,7 +53,7 @@ def _planned(cell: Cell, state: State, stem: str, error: str | None, record: Ren
         seed=cell.seed,
         key=cell.key,
         output=cell.output,
-        unit=cell.index,
+        unit=cell.unit,
         is_control=bool(cell.arm.repeats),
         state=state,
         stem=stem,
