@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, Literal
 
 from screentest.errors import BadInput, suggestion
 from screentest.experiment.front_matter import Factor
@@ -16,6 +16,8 @@ from screentest.experiment.pairing import BASELINE, fold
 from screentest.experiment.scenes import Setting, spelt
 
 DERIVED = "variant"
+Moves = Literal["all", "variants", "as_files_suggest"]
+"""The arms that a sweep's factors move in."""
 
 
 def places_of(selector: str, graph: Graph) -> list[Place]:
@@ -78,8 +80,6 @@ def sweep_warnings(graphs: Iterable[Graph], factors: Iterable[str]) -> Iterator[
 
 def _is_condition(selector: str, factor: Factor, baseline: Graph, variants: Mapping[str, Graph]) -> bool:
     """What every file has alike is a condition of the trial, and moves in the baseline too."""
-    if not any(places_of(selector, graph) for graph in variants.values()):
-        raise BadInput(f"sweep: only the baseline has {selector}, so no variant can take its values.")
     unlike = [arm for arm, graph in variants.items() if _held(selector, graph) != _held(selector, baseline)]
     if places_of(selector, baseline) and not factor.variant and 0 < len(unlike) < len(variants):
         raise BadInput(
@@ -87,6 +87,10 @@ def _is_condition(selector: str, factor: Factor, baseline: Graph, variants: Mapp
             "baseline as it is, write {variant: [...]}; to move it too, put those in another experiment."
         )
     return not (factor.variant or unlike)
+
+
+def _saved(graph: Graph) -> list[str]:
+    return sorted(graph.hashes[id] for id in graph.live)
 
 
 def labels_of(factors: Mapping[str, Factor]) -> dict[str, str]:
@@ -104,16 +108,21 @@ class Swept:
     setting: Setting
 
 
-def sweep(graphs: Mapping[str, Graph], factors: Mapping[str, Factor], in_all: bool = False) -> Iterator[list[Swept]]:
+def sweep(graphs: Mapping[str, Graph], factors: Mapping[str, Factor], moves: Moves) -> Iterator[list[Swept]]:
     """Each baseline, followed by its variants. `graphs` is by arm, the baseline first."""
     baseline, labels = graphs[BASELINE], labels_of(factors)
     variants = {arm: graph for arm, graph in graphs.items() if arm != BASELINE}
     present = [selector for selector in factors if any(places_of(selector, graph) for graph in graphs.values())]
     is_derived = bool(present and not variants)
     variants = {DERIVED: baseline} if is_derived else variants
-    has_conditions = not is_derived or any(factors[selector].variant for selector in present)
+    has_conditions = moves != "variants" and (not is_derived or any(factors[s].variant for s in present))
     # A reference's control must follow it, though the arm without has neither.
-    shared = [s for s in present if in_all or (has_conditions and _is_condition(s, factors[s], baseline, variants))]
+    shared = present
+    if moves != "all":
+        for selector in present:
+            if not any(places_of(selector, graph) for graph in variants.values()):
+                raise BadInput(f"sweep: only the baseline has {selector}, so no variant can take its values.")
+        shared = [s for s in present if has_conditions and _is_condition(s, factors[s], baseline, variants)]
 
     def crossed(selectors: Sequence[str]) -> Iterator[dict[str, str]]:
         return (dict(zip(selectors, each, strict=True)) for each in product(*(factors[s].levels for s in selectors)))
@@ -128,7 +137,7 @@ def sweep(graphs: Mapping[str, Graph], factors: Mapping[str, Factor], in_all: bo
             own = [selector for selector in present if selector not in shared and places_of(selector, graph)]
             for values in crossed(own):
                 variant = swept(arm, graph, conditions | values)
-                if own and sorted(variant.graph.hashes.values()) == sorted(arms[0].graph.hashes.values()):
+                if own and _saved(variant.graph) == _saved(arms[0].graph):
                     arms[0] = replace(arms[0], setting=variant.setting)  # this corner is the baseline
                 else:
                     arms.append(variant)

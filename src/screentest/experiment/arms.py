@@ -1,0 +1,115 @@
+"""One arm of a scene: how it differs from its baseline, what it loads, and which of its clips is measured."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from screentest.errors import BadInput
+from screentest.experiment.design import Design
+from screentest.experiment.diff import diff_graphs
+from screentest.experiment.fairness import treatment_of, unfair_changes
+from screentest.experiment.front_matter import Declared, Evidence, FrontMatter
+from screentest.experiment.graph import Graph, Place
+from screentest.experiment.inputs import file_inputs, locate
+from screentest.experiment.matching import match_nodes
+from screentest.experiment.outputs import (
+    Treated,
+    counterpart_savers,
+    is_reached,
+    measured_output,
+    media_savers,
+)
+from screentest.experiment.pairing import BASELINE, fold
+from screentest.experiment.scenes import Arm
+from screentest.experiment.seed_checks import random_seeds, stuck_seed_problems
+from screentest.experiment.seeds import (
+    moving_seeds,
+    with_seeds_of,
+    writes_prompt,
+)
+from screentest.experiment.sweep import Swept
+
+
+def arm_of(design: Design, swept: Swept, path: Path, baseline: Arm | None) -> Arm:
+    settings, problems, graph = design.settings, design.problems, swept.graph
+    environments = {fold(arm): declared for arm, declared in settings.environments.items()}
+    environment = environments.get(fold(swept.arm), baseline.environment if baseline else Declared())
+    evidence = next((rules for arm, rules in settings.evidence.items() if fold(arm) == fold(swept.arm)), Evidence())
+    changes, savers, outputs = [], graph.savers, {id: id for id in media_savers(graph)}
+    if baseline:
+        counterpart = match_nodes(graph, baseline.graph)
+        if settings.seeds is not None or settings.find:
+            graph = with_seeds_of(baseline.graph, graph, counterpart)
+        changes = treatment_of(diff_graphs(baseline.graph, graph), graph)
+        savers = _in_order_of(baseline.savers, savers, counterpart)
+        outputs = counterpart_savers(baseline.graph, graph, {theirs: ours for ours, theirs in counterpart.items()})
+        if changes or environment == baseline.environment:
+            varies = settings.varies and [*settings.varies, *settings.sweep]
+            problems += (f"{path}: {why}" for why in unfair_changes(baseline.graph, graph, changes, varies))
+    stuck = stuck_seed_problems(graph, settings.fixed_seeds) if settings.seed_count > 1 else ()
+    design.objections += (f"{path}: {why}" for why in (*random_seeds(graph), *stuck))
+    find_inputs(design, path, graph)
+    seeds = moving_seeds(graph, settings.fixed_seeds)
+    arm = Arm(swept.name, swept.arm, path, graph, seeds, evidence, changes, savers, outputs, swept.setting, environment)
+    for text in _seed_warnings(arm, settings):
+        design.warn(text)
+    return arm
+
+
+def _in_order_of(theirs: list[str], ours: list[str], counterpart: dict[str, str]) -> list[str]:
+    places = {id: index for index, id in enumerate(theirs)}
+    return sorted(ours, key=lambda id: places.get(counterpart.get(id, ""), len(places)))
+
+
+def _seed_warnings(arm: Arm, settings: FrontMatter) -> Iterator[str]:
+    changed = {Place(c.node_b, c.input) for c in arm.changes if c.node_b and c.input and c.kind == "changed"}
+    for seed in arm.seeds:
+        where = f"{arm.path.name}: {arm.graph.describe(seed.place.node)}, input {seed.place.input}"
+        if seed.place in changed:
+            yield (
+                f"{where} differs from the baseline's seed, so the two clips are different takes. "
+                "Set `seeds: 1` to render both at the baseline's."
+            )
+        if settings.seed_count > 1 and arm.plain_name == BASELINE and writes_prompt(arm.graph, seed):
+            class_type = arm.graph.nodes[seed.users[0].node].class_type
+            yield f"{where} drives a prompt writer. To keep one prompt, set `fixed_seeds: [{class_type}]`."
+
+
+def find_inputs(design: Design, path: Path, graph: Graph) -> None:
+    for (id, input), name in file_inputs(graph).items():
+        try:
+            if _is_used(graph, id):
+                design.inputs[name] = locate(name, design.folder)
+        except BadInput as error:
+            design.problems.append(f"{path}: {graph.describe(id)}, input {input}: {error}")
+
+
+def _is_used(graph: Graph, id: str) -> bool:
+    return id in graph.ancestors(other for other, node in graph.nodes.items() if node.saves or node.displays)
+
+
+def output_of(design: Design, scene: str, arms: Sequence[Arm]) -> list[str]:
+    baseline, selector = arms[0].graph, design.settings.output
+    variants = [(arm, Treated(arm.graph, arm.changes, arm.outputs)) for arm in arms[1:] if not arm.repeats]
+    try:
+        output = measured_output(baseline, [treated for _, treated in variants], selector)
+    except BadInput as error:
+        design.problems.append(f"{design.page}: {error}")
+        return []
+    if not output:
+        return []
+    measured, others = baseline.describe(output[0]), [id for id in media_savers(baseline) if id not in output]
+    if others and not selector:
+        design.warn(
+            f"{scene}: of {len(others) + 1} saved clips, that of {measured} is measured, and the others are checked "
+            f"for faults and harm. To measure {' or '.join(map(baseline.describe, others))}, name it as `output`."
+        )
+    for arm, treated in variants:
+        if output[0] not in arm.outputs:
+            design.objections.append(f"{arm.path}: it lacks the baseline's {measured}, whose clip is measured.")
+        elif any(c.reaches_output for c in arm.changes) and not any(is_reached(id, baseline, treated) for id in output):
+            text = f"{arm.path}: its change cannot reach {measured}, whose clip is measured."
+            if selector:
+                design.warn(f"{text} Only its times and its other clips can differ.")
+            else:
+                design.objections.append(f"{text} Wire it in, or choose the clip with `output`.")
+    return output
