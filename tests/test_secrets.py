@@ -33,8 +33,10 @@ def masked(**nodes):
         {"url": f"https://user:{KEY}@example.invalid/"},
         {"notes": f"use sk-{KEY} here"},
         {"token": ["source", 0]},
+        {"OpenAI API key (personal)": KEY},
+        {"url": f"https://example.invalid/api/webhooks/12/{KEY}"},
     ],
-    ids=range(15),
+    ids=range(17),
 )
 def test_secrets_are_found_by_name_link_and_shape(inputs):
     source = node("Text", value=KEY if inputs.get("token") == ["source", 0] else "")
@@ -49,6 +51,7 @@ def test_secrets_are_found_by_name_link_and_shape(inputs):
         {"chroma_key": "greenish"},
         {"token": "<person>"},
         {"api_key": ""},
+        {"api_key_variable": "OPENAI_API_KEY"},
         {"prompt": "A secret garden, the bearer of a token: ***"},
     ],
 )

@@ -1,6 +1,5 @@
 """What of an experiment goes to Immich, and what is said of each file."""
 
-import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import partial
@@ -14,7 +13,7 @@ from screentest.archive.items import COVER, Item, storable
 from screentest.errors import BadInput
 from screentest.experiment.graph import digest
 from screentest.experiment.secrets import Secrets
-from screentest.experiment.workflow_file import parse_workflow
+from screentest.experiment.workflow_file import stored_graph
 from screentest.media.decode import Clip, verify
 from screentest.report.cover import result_lines, write_cover
 from screentest.report.outcome import Outcome, with_labels
@@ -50,7 +49,7 @@ def _embeds_secret(record: Render) -> bool:
     """Earlier releases did not note it, and masked only some."""
     if record.holds_secret is not None:
         return record.holds_secret
-    return bool(Secrets.of([parse_workflow(json.dumps(record.graph), "the stored graph")]))
+    return bool(Secrets.of([stored_graph(record)]))
 
 
 def _originals(

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 PREFIX = "filename_prefix"
 NONCE = "_nonce"
+REAL_HASHES = "screentest_real_hashes"
 # The editor exports these beside the real inputs; no node reads them.
 EDITOR_WIDGETS = frozenset(
     {"upload", "video-preview", "videopreview", "audioUI", "control_after_generate", "previewMode", "preview"}
@@ -73,6 +74,12 @@ class Node:
     def title(self) -> str:
         return str(self.meta.get("title") or self.class_type)
 
+    @property
+    def real_hashes(self) -> Mapping[str, str] | None:
+        """In a shared copy, a node whose secret is masked notes what each of its hashes would be with the secret."""
+        noted = self.meta.get(REAL_HASHES)
+        return noted if isinstance(noted, dict) else None
+
     @cached_property
     def links(self) -> dict[str, Link]:
         """The links that matter to the result."""
@@ -86,6 +93,12 @@ class Node:
             for name, value in self.inputs.items()
             if not (isinstance(value, Link) or name == PREFIX or self._is_editor_widget(name) or _UNKEYED.search(name))
         }
+
+    def content(self) -> object:
+        return self.class_type, self.values
+
+    def hash_after(self, upstream: Mapping[str, str], own: Callable[["Node"], object] = content) -> str:
+        return digest((own(self), {name: (upstream[link.node], link.slot) for name, link in self.links.items()}))
 
     def _is_editor_widget(self, name: str) -> bool:
         return name in EDITOR_WIDGETS and (
@@ -152,14 +165,14 @@ class Graph:
     @cached_property
     def hashes(self) -> dict[str, str]:
         """For each node, a hash of all that it computes from."""
-        return self.upstream_hashes(lambda node: (node.class_type, node.values))
+        return self.upstream_hashes(Node.content)
 
     def upstream_hashes(self, own: Callable[[Node], object]) -> dict[str, str]:
         hashes: dict[str, str] = {}
         for id in self.order:
             node = self.nodes[id]
-            sources = {name: (hashes[link.node], link.slot) for name, link in node.links.items()}
-            hashes[id] = digest((own(node), sources))
+            found = node.hash_after(hashes, own)
+            hashes[id] = str((node.real_hashes or {}).get(found, found))
         return hashes
 
     def ancestors(self, ids: Iterable[str], follow: Callable[[Node, str], bool] = lambda *_: True) -> set[str]:

@@ -1,6 +1,7 @@
 """The pictures, clips and sounds that a workflow loads."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,6 +42,10 @@ def file_inputs(graph: Graph) -> dict[Place, str]:
         for name, value in node.values.items()
         if isinstance(value, str) and _names_a_file(name, value)
     }
+
+
+def with_checksums(graph: Graph, sha256: Mapping[str, str]) -> Graph:
+    return graph.with_inputs({place: sha256.get(name, name) for place, name in file_inputs(graph).items()})
 
 
 def locate(name: str, folder: Path) -> InputFile:

@@ -11,6 +11,8 @@ MASK = "***"
 _SURE = r"api ?keys?|secrets?|pass(word|wd|phrase)|authori[sz]ation|credentials?|cookies?|bearer"
 _SURE_NAME = re.compile(rf"(^| )({_SURE}|(access|auth|api|hf) ?token|(secret|private|access) ?key)( \d+)?$")
 _LIKELY_NAME = re.compile(r"(^| )(key|token|auth)( \d+)?$")
+_WITHIN_NAME = re.compile(rf"(^| )({_SURE}|token)( |$)")
+_DRAWN = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=:-]{12,}")
 _OTHER_MEANING = re.compile(r"(chroma|colou?r|luma|dict|json|sort|cache|music(al)?|trigger|pad|stop|[be]os) \w+$")
 _IN_TEXT = re.compile(
     r"""(?<![\w-])((?:sk-|hf_|gh[pous]_|github_pat_|glpat-|xai-|r8_|AIza)[\w-]{16,})
@@ -18,6 +20,8 @@ _IN_TEXT = re.compile(
     | (?i:api[-_]?key|secret|password|token)"\s*:\s*"([^"\s]+)"
     | (?i:api[-_]?key):\s*([\w.~+/=-]{8,})
     | [?&\#][\w.-]*(?i:key|token|secret|password|sig(?:nature)?|auth|credential)=([^&\#\s"']+)
+    | (?:/api/webhooks/\d+/|/services/T\w+/B\w+/|/bot\d+:)([\w-]{16,})
+    | (\*{3}secret-\d+\*{3})  # It stands for one, in a shared copy.
     | ://([^/\s@]+)@""",
     re.VERBOSE,
 )
@@ -33,6 +37,8 @@ def is_secret(name: str, value: str) -> bool:
     words = _words(name)
     if _SURE_NAME.search(words):
         return bool(value.strip())
+    if _WITHIN_NAME.search(words) and _DRAWN.fullmatch(value.strip()):
+        return True
     is_code = re.fullmatch(r"(\w+ )?[^\s<>#]{6,}", value.strip()) and not re.search("m(aj|in)or", value, re.I)
     return bool(is_code and _LIKELY_NAME.search(words) and not _OTHER_MEANING.search(words))
 
@@ -66,6 +72,8 @@ def _in_text(text: str) -> Iterator[str]:
 @dataclass(frozen=True)
 class Secrets:
     found: frozenset[str] = frozenset()
+    is_numbered: bool = False
+    """Each then has a mask of its own, so that arms which differ in a secret still differ."""
 
     @classmethod
     def of(cls, graphs: Iterable[Graph]) -> "Secrets":
@@ -85,15 +93,20 @@ class Secrets:
         if not isinstance(value, str):
             return value
         if value.strip() in self.found:
-            return MASK
+            return self._mask(value.strip())
         for secret in sorted({*self.found, *_in_text(value)}, key=len, reverse=True):
             if len(secret) >= _SHORTEST_IN_TEXT:
-                value = value.replace(secret, MASK)
+                value = value.replace(secret, self._mask(secret))
         return value
 
-    def masked_graph(self, graph: Graph) -> Graph:
-        def masked(node: Node) -> Node:
-            inputs = {name: v if isinstance(v, Link) else self.masked(v) for name, v in node.inputs.items()}
-            return replace(node, inputs=inputs, meta=self.masked(dict(node.meta)))
+    def _mask(self, secret: str) -> str:
+        if self.is_numbered and secret in self.found:
+            return f"{MASK}secret-{sorted(self.found).index(secret) + 1}{MASK}"
+        return MASK
 
-        return Graph({id: masked(node) for id, node in graph.nodes.items()}) if self else graph
+    def masked_node(self, node: Node) -> Node:
+        inputs = {name: v if isinstance(v, Link) else self.masked(v) for name, v in node.inputs.items()}
+        return replace(node, inputs=inputs, meta=self.masked(dict(node.meta)))
+
+    def masked_graph(self, graph: Graph) -> Graph:
+        return Graph({id: self.masked_node(node) for id, node in graph.nodes.items()}) if self else graph

@@ -14,6 +14,7 @@ from screentest.experiment.inputs import file_inputs
 from screentest.experiment.limits import MAX_NESTING, MAX_NODES, MAX_WORKFLOW_BYTES
 from screentest.experiment.seeds import is_seed_name
 from screentest.store.files import read_text
+from screentest.store.records import Render
 
 _EXPORT = "In ComfyUI, open the workflow and choose Workflow > Export (API)."
 _NOT_IN_JSON = "It can hold no comment, no ``` line and no comma before a closing bracket."
@@ -48,6 +49,10 @@ def read_workflow(path: Path) -> Graph:
         names = json.loads(tags["screentest"])["inputs"]
         return graph.with_inputs({place: names[name] for place, name in file_inputs(graph).items() if name in names})
     return graph
+
+
+def stored_graph(record: Render) -> Graph:
+    return parse_workflow(json.dumps(record.graph), "the stored graph")
 
 
 def parse_workflow(text: str, source: str) -> Graph:

@@ -9,12 +9,13 @@ from screentest.errors import BadInput
 from screentest.git.lineage import Lineage
 from screentest.git.locks import LOCKS_BRANCH
 from screentest.git.repository import SHALLOW, Mirror, Repository
+from screentest.lab.masked_files import MaskedFiles
 from screentest.lab.precedence import why_behind
 from screentest.lab.shared_files import MARK, REPORT, SHARED, Damage, folder_of, kind_of, merged
 from screentest.lab.shared_records import BlobNote, Blobs, SharedRecords
 from screentest.store.branch_records import Refutations, Stage, Summary
 from screentest.store.files import atomically, safe_name
-from screentest.store.records import Versioned, now
+from screentest.store.records import Keys, Versioned, now
 from screentest.store.store import R, Store, experiment_path, record_text, stage_path
 
 log = logging.getLogger(__name__)
@@ -29,6 +30,7 @@ def after(times: Iterable[datetime]) -> datetime:
 class ResultsBranch:
     def __init__(self, mirror: Mirror, store: Store) -> None:
         self._mirror, self._store, self._records = mirror, store, SharedRecords(mirror)
+        self._masked = MaskedFiles(mirror, store)
         self._lineage = Lineage(mirror, Repository(Path()), but=(RESULTS_BRANCH, LOCKS_BRANCH))
         self.files: dict[str, str] = {}
         """This has the blob of each file on the branch, as last fetched."""
@@ -74,8 +76,10 @@ class ResultsBranch:
         return after(stage.at for side in (shared, local) for stage in self._records.sound(side, Stage).values())
 
     def _local(self, paths: Iterable[str]) -> dict[str, str]:
+        """Returns the blob of each, in the form in which it may be shared."""
         present = [path for path in paths if (self._store.root / path).is_file()]
-        return dict(zip(present, self._mirror.add_blobs(self._store.root / path for path in present), strict=True))
+        blobs = self._mirror.add_blobs(self._store.root / path for path in present)
+        return self._masked.shareable(dict(zip(present, blobs, strict=True)))
 
     def _blob_of(self, record: Versioned) -> str:
         return self._mirror.add_blob(record_text(record).encode())
@@ -120,6 +124,7 @@ class ResultsBranch:
         """Returns the damage among them, which stays out of the store."""
         wanted = {path: blob for path, blob in self.files.items() if is_wanted(path)}
         changes, _ = self._changes(wanted, local := self._local(wanted))
+        changes = {path: blob for path, blob in changes.items() if path not in self._masked.real_workflows}
         contents = self._mirror.read(changes.values())
         for path, blob in changes.items():
             with atomically(self._store.root / path) as scratch:
@@ -141,6 +146,7 @@ class ResultsBranch:
 
     def pull(self, experiment: str) -> list[Damage]:
         damage = self.pull_files(lambda path: folder_of(path) == experiment_path(experiment))
+        self._masked.restore(experiment)
         return list(dict.fromkeys(damage + self.pull_keys(self._store.keys(experiment))))
 
     def _paths_of(self, experiment: str | None) -> list[str]:
@@ -173,14 +179,32 @@ class ResultsBranch:
                 blobs[path] = self._blob_of(Refutations(claims=sorted({*known, *news})))
         return blobs
 
+    def _telling_reports(self, local: Blobs) -> dict[str, str]:
+        """Returns, by folder, why a report of the first release stays behind. It may quote a secret in any form."""
+        keys, summaries = self._masked.keys_with_secrets, self._records.sound(local, Summary)
+        planned = {folder_of(path): each.keys for path, each in self._records.sound(local, Keys).items()}
+        return {
+            folder_of(path): (
+                f"The report of {each.name} was not sent: an earlier release made it, and it may show a secret of its "
+                "workflows. Make it again with `screentest report`."
+            )
+            for path, each in summaries.items()
+            if not each.design and not keys.isdisjoint(planned.get(folder_of(path), ()))
+        }
+
     def push(self, experiment: str | None = None) -> list[str]:
         """Sends one experiment, or the whole store. Returns the paths that changed."""
         local = self._local(self._paths_of(experiment))
         self.unsent = list(self._records.damage(local))
+        telling = self._telling_reports(local)
+        local = {
+            path: blob for path, blob in local.items() if not (folder_of(path) in telling and REPORT.fullmatch(path))
+        }
 
         def change(commit: str | None) -> dict[str, str]:
             self._list(commit)
-            changes, self.held_back = self._changes(local, self.files)
+            changes, behind = self._changes(local, self.files)
+            self.held_back = [*behind, *telling.values()]
             changes |= self._refutations(local, changes)
             needs_mark = not self._has_mark and (changes or commit)
             return changes | {MARK: self._blob_of(Versioned())} if needs_mark else changes

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from screentest.errors import BadInput
-from screentest.experiment.experiment import Experiment, read_experiment
+from screentest.experiment.experiment import GOLDEN, Experiment, read_experiment
 from screentest.experiment.graph import digest
 from screentest.experiment.pairing import find_child, json_files
+from screentest.experiment.secrets import Secrets
+from screentest.experiment.workflow_file import read_workflow
 from screentest.lab.own_experiments import Found
 from screentest.lab.results_branch import after
 from screentest.store.branch_records import Source
@@ -25,12 +27,30 @@ def _refuse_links_out_of(checkout: Path, paths: Iterable[Path | None]) -> None:
             raise BadInput(f"{path}: this link leads out of the branch. Commit the file itself.")
 
 
+def _embeds_secret(clip: Path) -> bool:
+    try:
+        return bool(Secrets.of([read_workflow(clip)]))
+    except BadInput:
+        return False
+
+
+def _refuse_pinned_secrets(experiment: Experiment) -> None:
+    """A workflow can be shared with its secrets masked, but a pinned clip is known by its bytes."""
+    for path in (experiment.folder / GOLDEN / pin.files[0].name for pin in experiment.pins if pin.files):
+        if _embeds_secret(path):
+            raise BadInput(
+                f"{path}: the host wrote a secret of the workflow into this pinned clip, which the results branch "
+                "would share. Let the node read its key from the host's environment and pin again, or unpin it."
+            )
+
+
 def read_own(checkout: Path, found: Found) -> Experiment:
     """A branch supplies data of its own, and may not point at the worker's files. Links that it never reads may."""
     folder = checkout / found.folder
     _refuse_links_out_of(checkout, [find_child(folder, "EXPERIMENT.md"), *json_files(folder)])
     experiment = read_experiment(folder, found.name)
     _refuse_links_out_of(checkout, experiment.files)
+    _refuse_pinned_secrets(experiment)
     if experiment.settings.clips:
         raise BadInput(f"{folder}: `clips` is for judging at a desk. The pipeline runs experiments that it renders.")
     return experiment

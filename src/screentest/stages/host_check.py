@@ -95,7 +95,13 @@ def _path_loaders(checked: _Checked, folder: Path, schema: Schema) -> Iterator[_
         for name, value in graph.nodes[id].values.items():
             is_folder = name in ("directory", "folder", "path") and value and not Path(str(value)).is_absolute()
             is_ours = is_folder and any((within / str(value)).is_dir() for within in (folder, folder / "inputs"))
-            if (is_ours or Place(id, name) in files) and input_type(graph.nodes[id], name, schema) == "STRING":
+            kind = input_type(graph.nodes[id], name, schema)
+            if is_ours and kind == "COMBO":
+                yield _Found(
+                    f"{checked.at(Place(id, name))}: a folder is not uploaded, so the host would not read {value} "
+                    "from inputs/. Make it a clip and load that, or keep the folder only on the host."
+                )
+            elif (is_ours or Place(id, name) in files) and kind == "STRING":
                 yield _Found(
                     f"{checked.at(Place(id, name))}: this loader opens a path on the host, so it cannot be given "
                     f"{value} from inputs/. Use one that takes uploads, such as LoadVideo, VHS_LoadVideo, LoadImage "
@@ -123,6 +129,11 @@ def _model_files(checked: _Checked, launch: Launch) -> Iterator[_Found]:
 
 
 def _of_graph(checked: _Checked, experiment: Experiment, launch: Launch) -> Iterator[_Found]:
+    if any(node.real_hashes is not None for node in checked.graph.nodes.values()):
+        yield _Found(
+            "this is a shared copy whose secrets are masked, so it cannot be rendered. Push a branch with the real "
+            "file and plan it again, or run the experiment from its own folder."
+        )
     yield from map(_Found, schema_problems(checked.graph, launch.schema))
     yield from _unheeded_inputs(checked, experiment, launch.schema)
     yield from _idle_changes(checked, launch.schema)

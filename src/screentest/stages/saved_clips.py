@@ -1,6 +1,5 @@
 """Picks, from all that a job saved, the clip to measure and the others to check."""
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -8,7 +7,7 @@ from screentest.experiment.graph import Graph
 from screentest.experiment.inputs import file_inputs
 from screentest.experiment.plan import Cell
 from screentest.experiment.secrets import MASK, Secrets
-from screentest.experiment.workflow_file import parse_workflow
+from screentest.experiment.workflow_file import stored_graph
 from screentest.render.collect import with_clip_among
 from screentest.render.download import NoClip
 from screentest.store.records import OutputFile, Render
@@ -24,7 +23,7 @@ def _files_by_saver(cell: Cell, record: Render) -> dict[str, list[OutputFile]]:
     """They are by the id of the baseline's saver. The record may be of another experiment, with other ids."""
     saved = {id: [file for file in record.files if file.saver == index] for index, id in enumerate(record.prefixes)}
     ours = _hashes(cell.graph, cell.arm.secrets)
-    theirs = _hashes(parse_workflow(json.dumps(record.graph), "the stored graph"), cell.arm.secrets)
+    theirs = _hashes(stored_graph(record), cell.arm.secrets)
 
     def files_of(id: str) -> list[OutputFile]:
         twins = [each for each in saved if theirs[each] == ours[id]]
