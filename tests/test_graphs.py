@@ -1,8 +1,12 @@
 """Graphs in the shapes that people really have."""
 
+import json
+
 import pytest
 
 import tests.support.pack_nodes  # noqa: F401
+from screentest.experiment.node_schema import input_remarks
+from screentest.experiment.workflow_file import parse_workflow
 from tests.support.graphs import blurred, edited, node, noise, renumbered, saver
 
 SHARPNESS = "claims: [{metric: look.sharpness, variant: lower}]"
@@ -81,10 +85,11 @@ STUCK = edited(summed(node("Number", value=3)), FAINT)
         ("", summed(node("SeedSource", seed=4, mode="randomize")), "input mode: this asks for a random seed"),
         ("", edited(noise(), {"6": node("SaveLatent", samples=["2", 0], filename_prefix="x")}), "Decode the result"),
         ("", edited(noise(), {"8": node("BatchManager"), "6.meta_batch": ["8", 0]}), "node 8 (BatchManager) finishes"),
+        ("", summed(node("Formula", code="random_int(0, 99)")), "node 8 (Formula) draws a random seed"),
         ("seeds: 4000\nenvironments: {baseline: a, b: b, c: c}", noise(), "12,000 renders is over the limit"),
         ("seeds: 6000\ncontrols: {repeat: 6000}", noise(), "12,000 renders is over the limit"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_what_would_waste_a_render_is_refused_without_a_host(lab, front_matter, graph, words):
     assert words in lab("check", lab.experiment(front_matter, baseline=graph), status=2).err
@@ -143,10 +148,31 @@ def test_what_cannot_change_the_clip_is_no_error(lab, host, baseline, variant, w
         (noise(), tuned(noise(), lora_1={"on": True, "lora": "gone.safetensors"}), "gone.safetensors is not in"),
         (noise(), edited(noise(), {"1": node("LoadClipByPath", video="a.mp4")}), "Use one that takes uploads"),
         (noise(), edited(noise(), {"8": saver("5")}), "its change cannot reach node 6"),
+        (tuned(noise(), mask=["1", 0]), tuned(blurred(), mask=["1", 0]), "a link to one fails the job"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_treatment_that_the_host_would_pass_over_is_refused(lab, host, baseline, variant, words):
     lab.write("trial/inputs/a.mp4", b"clip")
     assert words in lab("run", lab.experiment(baseline=baseline, other=variant), "--host", host.url, status=2).err
     assert not host.posted
+
+
+@pytest.mark.parametrize(
+    ("declared", "inputs", "ignored"),
+    [
+        ({}, {"code": "a + 1", "a": ["1", 0]}, []),
+        ({"optional": {"size": ["INT"]}}, {"weight_1": 1, "sise": 1}, ["sise"]),
+        ({"required": {"lora_01": ["INT"]}}, {"lora_01": 1, "lora_05": 1, "image_3": ["1", 0]}, ["lora_05"]),
+        ({"required": {"size": ["INT"]}, "hidden": {"p": "PROMPT"}}, {"size": 1, "row_2": 1, "fp16": 1}, ["fp16"]),
+    ],
+)
+def test_a_packs_undeclared_input_is_trusted_only_where_it_can_arrive(declared, inputs, ignored):
+    graph = parse_workflow(json.dumps({"1": node("Source"), "2": node("Packed", **inputs)}), "a test")
+    schema = {"Packed": {"input": declared, "output_node": True, "python_module": "custom_nodes.pack"}}
+    assert [remark.place.input for remark in input_remarks(graph, schema)] == ignored
+
+
+def test_a_saver_that_only_previews_is_the_last_choice(lab):
+    lab.experiment(baseline=edited(two_shots(), {"13.save_output": False}))
+    assert "measuring the clip of node 6 (SaveVideo)" in lab("check", "trial").out

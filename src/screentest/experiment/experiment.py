@@ -110,9 +110,7 @@ def read_experiment(path: Path, name: str | None = None, with_pins: bool = True)
     experiment.warnings += _overlooked(experiment)
     with problems.gather():
         if experiment.settings.clips and experiment.settings.find:
-            raise BadInput(
-                f"{page}: `find` must render its settings, and `clips` renders nothing. Remove one."
-            )
+            raise BadInput(f"{page}: `find` must render its settings, and `clips` renders nothing. Remove one.")
         if experiment.settings.clips:
             experiment.use_clips({arm: folder / name for arm, name in experiment.settings.clips.items()})
         else:

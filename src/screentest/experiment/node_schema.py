@@ -1,6 +1,7 @@
 """Checks a graph against the node definitions that a host gives at /object_info."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -74,9 +75,19 @@ def _nested_names(groups: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
 
 
 def _may_be_read(name: str, value: Any, definition: Schema) -> bool:
-    """Some packs grow numbered inputs (lora_1, image_2) or keep their state in one, and declare neither."""
-    is_custom = str(definition.get("python_module")).startswith("custom_nodes")
-    return is_custom and (isinstance(value, dict) or name[-1:].isdigit())
+    """Some packs grow numbered inputs (lora_1, image_2) or keep their state in one, and declare neither.
+
+    The host hands a node every link. A value arrives only at one that takes any name, and those require nothing,
+    or at one that reads the whole graph.
+    """
+    if not str(definition.get("python_module")).startswith("custom_nodes"):
+        return False
+    required, optional, hidden = (definition["input"].get(group) or {} for group in ("required", "optional", "hidden"))
+    if isinstance(value, dict) or not (required or optional):
+        return True
+    reads_graph = "PROMPT" in str(hidden)
+    is_numbered = bool(re.search(r"_\d+$", name))
+    return name[-1:].isdigit() and (isinstance(value, Link) or not required or (reads_graph and is_numbered))
 
 
 def _undeclared(place: Place, node: Node, definition: Schema, declared: Mapping[str, _SchemaInput]) -> Remark:
@@ -90,6 +101,8 @@ def _undeclared(place: Place, node: Node, definition: Schema, declared: Mapping[
     is_usual = (
         node.is_cosmetic(name) or node.inputs[name] in (None, "") or name in definition["input"].get("hidden", {})
     )
+    if name in node.links and not is_usual and "." not in name:
+        return Remark(place, "refused", f"the node has no such input, and a link to one fails the job there.{fix}")
     text = f"the node has no such input, so the host does not use it.{fix}"
     return Remark(place, "unremarkable" if is_usual else "ignored", text)
 

@@ -45,7 +45,12 @@ def _has_sound(graph: Graph, id: str) -> bool:
 def media_savers(graph: Graph) -> list[str]:
     """Savers of a clip, pictures or sound, the best to measure first."""
     found = [id for id in graph.savers if _kind(graph.nodes[id]) != _Saved.NO_MEDIA]
-    return sorted(found, key=lambda id: (_kind(graph.nodes[id]), not _has_sound(graph, id)))
+
+    def rank(id: str) -> tuple[_Saved, bool, bool]:
+        is_preview = graph.nodes[id].inputs.get("save_output") is False
+        return _kind(graph.nodes[id]), is_preview, not _has_sound(graph, id)
+
+    return sorted(found, key=rank)
 
 
 def uncollectable(graph: Graph) -> Iterator[str]:

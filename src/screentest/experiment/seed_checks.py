@@ -29,7 +29,8 @@ def _asks_for_chance(node: Node, name: str) -> bool:
 
 def _draws(node: Node) -> bool:
     """A node that has a seed of its own repeats itself."""
-    is_random = "random" in node.class_type.lower() or re.search(r"rand\w*\(", str(node.values.get("expression")))
+    code = " ".join(str(node.values.get(name)) for name in ("expression", "code"))
+    is_random = "random" in node.class_type.lower() or re.search(r"\brand[\w.]*\(", code)
     return bool(is_random) and not any(map(is_seed_name, node.inputs))
 
 
