@@ -60,6 +60,13 @@ def test_a_fault_that_the_baselines_other_clip_has_too_is_only_noted(lab, host):
     assert "is frozen, from frame 1. It is not the measured clip." in lab("run", "trial", "--host", host.url).err
 
 
+def test_a_clip_that_only_the_variant_saves_is_gated_too(lab, host):
+    extra = {id: each for id, each in two_shots(second="black").items() if int(id) >= 10}
+    lab.experiment(baseline=noise(), more=edited(blurred(), extra))
+    said = lab("run", "trial", "--host", host.url, "--json", status=1)
+    assert 'in the clip of the added node 13 (SaveVideo "Second shot")' in said.json["failed_gates"][0]
+
+
 def test_a_run_of_pictures_that_is_listed_by_its_pattern_is_collected(lab, host):
     lab.experiment(baseline=edited(noise(), {"6": node("FrameSaver", images=["2", 0], filename_prefix="x")}))
     assert lab("run", "trial", "--host", host.url, "--json").renders("measurement")["baseline"]["frames"] == 8

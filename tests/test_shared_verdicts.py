@@ -47,7 +47,7 @@ def test_a_smaller_report_replaces_none_and_a_refutation_outlives_its_report(for
     assert all(words in rows(lab)["trial"]["reason"] for words in ("refuted", "not committed"))
 
     shutil.rmtree(lab.folder / "other")
-    share(f"seeds: [11, 12, 13, 14, 15]\n{SOFTER}", "other")
+    assert "earlier one refuted a claim" in share(f"seeds: [11, 12, 13, 14, 15]\n{SOFTER}", "other").err
     [row] = lab("register", "--json").json["experiments"]
     assert row["state"] == "confirmed with doubts"
     assert "refuted the claim look.sharpness higher, with blur" in row["reason"]

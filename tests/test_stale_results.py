@@ -26,6 +26,33 @@ def test_renders_of_a_replaced_model_file_are_made_again(lab, host, weights):
     assert lab("check", "trial", "--host", host.url, "--json").json["plan"]["to_render"] == 0
 
 
+def test_a_model_file_is_watched_though_another_folder_has_one_of_its_name(lab, host):
+    states = {folder: {"name": "model.safetensors", "size": 10, "modified": 1.0} for folder in ("clip", "unet")}
+    states["clip"]["size"] = 4
+    replies = {"/models": list(states)}
+    for folder, state in states.items():
+        replies |= {f"/models/{folder}": [state["name"]], f"/experiment/models/{folder}": [state]}
+    host.intercept = lambda handler, path, *_: path in replies and (handler.reply(replies[path]) or True)
+    lab.experiment(baseline=scene(), mine=patched("Act", action="model.safetensors"))
+    lab("run", "trial", "--host", host.url)
+    states["unet"]["modified"] = 2.0
+    assert lab("check", "trial", "--host", host.url, "--json").json["plan"]["to_render"] == 1
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ({"lora": "mine.safetensors", "strength": 1}, "not among the host's LoRAs"),
+        ({"lora": "gone", "strength": 1}, "gone is not in the host's model folders"),
+        ({"lora": "gone.safetensors", "strength": 0}, None),
+    ],
+)
+def test_a_lora_that_a_stack_would_pass_over_is_refused(lab, host, weights, entry, words):
+    lab.experiment(baseline=edited(noise(), {"2.lora_1": {"on": True, **entry}}))
+    said = lab("check", "trial", "--host", host.url, status=2 if words else 0)
+    assert not words or words in said.err
+
+
 def test_a_verdict_over_two_states_of_a_model_file_is_marked(lab, host, weights):
     claim = "claims: [{metric: look.sharpness, variant: lower}]"
     for seed in (1, 2):

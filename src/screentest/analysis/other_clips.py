@@ -26,12 +26,13 @@ def other_clip_findings(records: Records, settings: FrontMatter) -> tuple[list[B
     failed = {(breach.subject, breach.gate) for breach in found}
     baselines = {pair.variant: pair.baseline for pair in others.pairs}
     measured = {_job(render): render for render in records.renders}
+    variant_jobs = {_job(pair.variant) for pair in records.pairs}
     breaches = []
     notes: dict[object, str] = {}
     for breach in found:
         subject = breach.subject
         assert subject
-        if subject in baselines and (baselines[subject], breach.gate) not in failed:
+        if _job(subject) in variant_jobs and (baselines.get(subject), breach.gate) not in failed:
             breaches.append(replace(breach, subject=measured[_job(subject)]))
         else:
             notes.setdefault((subject.scene, subject.saver, breach.gate), f"{breach.text} It is not the measured clip.")

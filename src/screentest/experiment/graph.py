@@ -54,14 +54,22 @@ def comparable(value: Any) -> Any:
     return [comparable(item) for item in value] if isinstance(value, list) else value
 
 
+def _is_switched_on(entry: Mapping[str, Any]) -> bool:
+    strengths = [value for name, value in entry.items() if "strength" in name.lower()]
+    return all(entry.get(switch, True) for switch in ("on", "enabled", "active")) and any(strengths or [True])
+
+
 def model_files_in(value: Any) -> Iterator[str]:
     """LoRA stacks keep theirs in dictionaries, each with a switch and a strength."""
     if isinstance(value, str) and MODEL_FILE.search(value) and "\n" not in value:
         yield value
     elif isinstance(value, list):
         yield from (name for item in value for name in model_files_in(item))
-    elif isinstance(value, dict) and all(value.get(switch, True) for switch in ("on", "enabled", "active")):
+    elif isinstance(value, dict) and _is_switched_on(value):
         yield from model_files_in(list(value.values()))
+        # A stack also takes a name without its suffix, and passes over one that it cannot find.
+        if isinstance(lora := value.get("lora"), str) and lora not in ("", "None") and not MODEL_FILE.search(lora):
+            yield lora
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The results branch: the store without its clips. Many write to it at once, and none may undo another's work."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from screentest.lab.shared_files import MARK, REPORT, SHARED, Damage, folder_of,
 from screentest.lab.shared_records import BlobNote, Blobs, SharedRecords
 from screentest.store.branch_records import Refutations, Stage, Summary
 from screentest.store.files import atomically, safe_name
-from screentest.store.records import Keys, Versioned, now
+from screentest.store.records import Entry, Keys, Versioned, now
 from screentest.store.store import R, Store, experiment_path, record_text, stage_path
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class ResultsBranch:
         self.unsent: list[str] = []
         """These paths of the store were damaged at the last push."""
         self.held_back: list[str] = []
-        """These say what else the last push left out, and why."""
+        """These say what else the last push left out, and why, or what a report that it sent lacks."""
 
     def _list(self, commit: str | None) -> None:
         files = self._mirror.files(commit)
@@ -192,6 +192,18 @@ class ResultsBranch:
             if not each.design and not keys.isdisjoint(planned.get(folder_of(path), ()))
         }
 
+    def _unrecalled(self, local: Blobs, changes: Blobs) -> Iterator[str]:
+        """The register tells of a refutation that this store never saw, but the report cannot."""
+        unseen = {folder_of(path) for path in self.files.keys() - local.keys() if kind_of(path) is Entry}
+        sent = self._records.sound(changes, Summary)
+        for path, known in self.records(Refutations).items():
+            summary = sent.get(f"{folder_of(path)}/summary.json")
+            if summary and folder_of(path) in unseen and set(known.claims) - set(summary.refuted):
+                yield (
+                    f"The report of {summary.name} may not say that an earlier one refuted a claim. To add that, run "
+                    "`screentest results pull`, then `report`, and push again."
+                )
+
     def push(self, experiment: str | None = None) -> list[str]:
         """Sends one experiment, or the whole store. Returns the paths that changed."""
         local = self._local(self._paths_of(experiment))
@@ -204,7 +216,7 @@ class ResultsBranch:
         def change(commit: str | None) -> dict[str, str]:
             self._list(commit)
             changes, behind = self._changes(local, self.files)
-            self.held_back = [*behind, *telling.values()]
+            self.held_back = [*behind, *telling.values(), *self._unrecalled(local, changes)]
             changes |= self._refutations(local, changes)
             needs_mark = not self._has_mark and (changes or commit)
             return changes | {MARK: self._blob_of(Versioned())} if needs_mark else changes

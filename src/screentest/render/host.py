@@ -47,6 +47,14 @@ def _first_note(client: Client, name: str, text: str) -> str:
     return first
 
 
+def _as_one(files: Collection[ModelFile]) -> ModelFile:
+    """Folders may hold different files of one name. Which a node reads is not known, so a change in any must show."""
+    if len(files) < 2:
+        return next(iter(files), ModelFile())
+    sizes, dates = [file.size_bytes or 0 for file in files], [file.modified or 0 for file in files]
+    return ModelFile(size_bytes=sum(sizes), modified=max(dates))
+
+
 class ProbedHost(Record):
     gpu: str | None
     architecture: str | None
@@ -86,6 +94,9 @@ class Launch:
     def model_names(self) -> Collection[str]:
         return self._folders_of_models.keys()
 
+    def folders_of(self, model: str) -> list[str]:
+        return self._folders_of_models.get(model, [])
+
     def _listing(self, folder: str) -> dict[str, ModelFile]:
         """ComfyUI's own listing leaves out the kinds of file that packs add, such as GGUF."""
         files = self.probe and self.client.get_optional(f"{PROBE}/models/{quote(folder)}")
@@ -94,10 +105,10 @@ class Launch:
 
     def models(self, names: Collection[str]) -> dict[str, ModelFile]:
         """Their state at this moment."""
-        folders = {name: self._folders_of_models.get(name, []) for name in names}
+        folders = {name: self.folders_of(name) for name in names}
         listings = {folder: self._listing(folder) for folder in set(chain(*folders.values()))}
         found = {name: [listings[folder].get(name) for folder in folders[name]] for name in names}
-        return {name: next(filter(None, files), ModelFile()) for name, files in found.items()}
+        return {name: _as_one({file for file in files if file and file.is_known}) for name, files in found.items()}
 
     def environment(self, model_names: Collection[str]) -> Environment:
         system, device = self.stats["system"], (self.stats.get("devices") or [{}])[0]

@@ -109,6 +109,11 @@ def _path_loaders(checked: _Checked, folder: Path, schema: Schema) -> Iterator[_
                 )
 
 
+def _is_misplaced_lora(name: str, value: object, launch: Launch) -> bool:
+    is_in_stack = isinstance(value, dict) and value.get("lora") == name
+    return is_in_stack and not any("lora" in folder.lower() for folder in launch.folders_of(name))
+
+
 def _model_files(checked: _Checked, launch: Launch) -> Iterator[_Found]:
     """The host checks a name that it offers in a list. Any other it may pass over, as LoRA stacks do."""
     nodes = {id: checked.graph.nodes[id] for id in sorted(checked.graph.live)}
@@ -120,6 +125,8 @@ def _model_files(checked: _Checked, launch: Launch) -> Iterator[_Found]:
                 text = f"the model file {name} is not in the host's model folders.{hint}"
                 advice = "Ask the host's owner for it, or pick another." if is_nested else "It cannot be fingerprinted."
                 yield _Found(f"{checked.at(place)}: {text} {advice}", is_error=is_nested)
+            elif _is_misplaced_lora(name, value, launch):
+                yield _Found(f"{checked.at(place)}: {name} is not among the host's LoRAs, so it would be passed over.")
             elif name in launch.model_names and not launch.models([name])[name].is_known:
                 yield _Found(
                     f"{checked.at(place)}: the host gives no size or date for {name}, so new weights under that name "

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from screentest.experiment.graph import Graph
 from screentest.experiment.inputs import file_inputs
+from screentest.experiment.outputs import media_savers
 from screentest.experiment.plan import Cell
 from screentest.experiment.secrets import MASK, Secrets
 from screentest.experiment.workflow_file import stored_graph
@@ -20,7 +21,7 @@ def _hashes(graph: Graph, secrets: Secrets) -> dict[str, str]:
 
 
 def _files_by_saver(cell: Cell, record: Render) -> dict[str, list[OutputFile]]:
-    """They are by the id of the baseline's saver. The record may be of another experiment, with other ids."""
+    """They are by the id of the arm's saver. The record may be of another experiment, with other ids."""
     saved = {id: [file for file in record.files if file.saver == index] for index, id in enumerate(record.prefixes)}
     ours = _hashes(cell.graph, cell.arm.secrets)
     theirs = _hashes(stored_graph(record), cell.arm.secrets)
@@ -29,7 +30,7 @@ def _files_by_saver(cell: Cell, record: Render) -> dict[str, list[OutputFile]]:
         twins = [each for each in saved if theirs[each] == ours[id]]
         return saved.get(id if id in twins else next(iter(twins), id), [])
 
-    return {shared: files_of(own) for shared, own in cell.arm.outputs.items()}
+    return {id: files_of(id) for id in media_savers(cell.arm.graph)}
 
 
 def with_measured_clip(store: Store, cell: Cell, record: Render) -> Render:
@@ -37,7 +38,7 @@ def with_measured_clip(store: Store, cell: Cell, record: Render) -> Render:
     if len(record.prefixes) == 1 or not all(id in cell.arm.outputs for id in cell.scene.output):
         return record
     by_saver = _files_by_saver(cell, record)
-    files = [file for id in cell.scene.output for file in by_saver[id]]
+    files = [file for id in cell.scene.output for file in by_saver[cell.arm.outputs[id]]]
     if any(file.role != "extra" for file in files) and all(f.role == "extra" or f in files for f in record.files):
         return record
     return with_clip_among(store, record, files)
@@ -47,8 +48,10 @@ def other_clips(store: Store, cell: Cell, measured: Render) -> Iterator[tuple[st
     """Yields the record once for each, after words that name it alike in every arm."""
     if all(file.role != "extra" for file in measured.files):
         return
+    names = {own: cell.scene.arms[0].graph.describe(shared) for shared, own in cell.arm.outputs.items()}
     for id, files in _files_by_saver(cell, measured).items():
-        left, saver = [file for file in files if file.role == "extra"], cell.scene.arms[0].graph.describe(id)
+        left = [file for file in files if file.role == "extra"]
+        saver = names.get(id) or f"the added {cell.arm.graph.describe(id)}"
         with suppress(NoClip):
             while left:
                 number = files.index(left[0]) + 1
