@@ -30,13 +30,14 @@ def test_a_branch_with_a_secret_is_rendered_and_outlived_by_its_results(forge, l
     lab("pipeline", "add-gpu", "gpu", host.url)
     forge.branch("exp")
     arms = {"baseline": keyed(noise()), "soft": keyed(blurred()), "other": keyed(noise(), KEY + "5")}
+    arms["sent"] = {"prompt": blurred(2), "extra_data": {"api_key_comfy_org": KEY + "6"}}
     lab.experiment("seeds: 2", name="experiments/trial", **arms)
     keys = keys_of(lab("check", "experiments/trial", "--json"))
     forge.push()
     (build := forge.build("exp")).plan()
     shutil.rmtree(build.artifacts["store"] / "experiments")  # The real files must then come from the branch.
     build.render(host.url)
-    assert all(KEY in json.dumps(job) for job in host.posted)
+    assert sum(KEY in json.dumps(job) for job in host.posted) == 6
 
     forge.git("checkout", "-q", "main")
     forge.git("push", "-q", "origin", ":exp")

@@ -1,7 +1,7 @@
 """Finds the keys and tokens that people type into nodes, so that nothing written or printed repeats them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -77,7 +77,14 @@ class Secrets:
 
     @classmethod
     def of(cls, graphs: Iterable[Graph]) -> "Secrets":
-        texts = [each for graph in graphs for node in graph.nodes.values() for each in _texts_of(graph, node)]
+        return cls._among([text for each in graphs for node in each.nodes.values() for text in _texts_of(each, node)])
+
+    @classmethod
+    def in_json(cls, value: Any) -> "Secrets":
+        return cls._among(list(_named_texts("", value)))
+
+    @classmethod
+    def _among(cls, texts: Sequence[tuple[str, str]]) -> "Secrets":
         named = (text.strip() for name, text in texts if is_secret(name, text))
         return cls(frozenset([*named, *(each for _, text in texts for each in _in_text(text))]))
 

@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from screentest.experiment.graph import Graph, Node, Place, selects
+from screentest.experiment.limits import MAX_RENDERS
 from screentest.experiment.seeds import find_seeds, is_seed_name
 
 _NUMBERED = re.compile(r"(^|[._])seed_?(\d+|value|num|number|int)$", re.I)
+# Packs read -1, -2 and -3 as codes, and a seed near them would be moved onto one. The editor draws seeds far below.
+_LOWEST_CODE = -3 - MAX_RENDERS
 _MODE = re.compile(r"seed_?(mode|behaviou?r|control)|mode|action|random(i[sz]e)?(_seed)?|seed", re.I)
 
 
@@ -37,7 +40,7 @@ def _draws(node: Node) -> bool:
 def random_seeds(graph: Graph) -> Iterator[str]:
     harm = "so the arms would not share one"
     for seed in find_seeds(graph):
-        if seed.value < 0:
+        if _LOWEST_CODE <= seed.value < 0:
             yield f"{_where(graph, seed.place)}: {seed.value} asks for a random seed, {harm}. Give a number from 0 up."
     for place in _seed_inputs(graph):
         node = graph.nodes[place.node]

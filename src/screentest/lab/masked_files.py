@@ -1,5 +1,6 @@
 """Keeps the secrets in a store's files off the results branch, and gets a branch's real workflows back."""
 
+import json
 import re
 from collections import defaultdict
 from contextlib import suppress
@@ -17,7 +18,7 @@ from screentest.lab.shared_files import kind_of
 from screentest.lab.shared_records import BlobNote, Blobs
 from screentest.masking import without_credentials
 from screentest.store.branch_records import Stage
-from screentest.store.files import atomically
+from screentest.store.files import atomically, decode_text
 from screentest.store.records import HostInputs, JobText, Render
 from screentest.store.store import Store, parse_record, read_record, record_text
 
@@ -29,17 +30,18 @@ def _masked_render(render: Render) -> Render:
     if render.holds_secret is not None:
         return render
     secrets = Secrets.of([graph := stored_graph(render)])
-    masked = {
-        "graph": secrets.masked_graph(graph).to_api() if secrets else render.graph,
-        "text": JobText(**secrets.masked(render.text.model_dump())),
-        "error": secrets.masked(render.error),
-    }
-    return render.model_copy(update=masked)
+    if (masked := secrets.masked_graph(graph)) != graph:
+        render = render.model_copy(update={"graph": masked.to_api(), "holds_secret": True})
+    text = JobText(**secrets.masked(render.text.model_dump()))
+    return render.model_copy(update={"text": text, "error": secrets.masked(render.error)})
 
 
 def _is_real_with_secret(workflow: Path) -> bool:
+    """A file that was saved from a request may have one beside its nodes. A masked copy has only the nodes."""
+    if real_blob_of(content := workflow.read_bytes()):
+        return False
     try:
-        return not real_blob_of(workflow.read_bytes()) and bool(Secrets.of([read_workflow(workflow)]))
+        return bool(Secrets.of([read_workflow(workflow)]) or Secrets.in_json(json.loads(decode_text(content, ""))))
     except BadInput:
         return False
 
@@ -80,7 +82,8 @@ class MaskedFiles:
         for path in (path for path in json_files(folder) if path not in experiment.workflows):
             with suppress(BadInput):  # A page that is refused today leaves its workflows unread.
                 experiment.workflows[path] = read_workflow(path)
-        copies = masked_workflows(experiment, host_inputs)
+        copies = {path: graph for path, graph in experiment.workflows.items() if _is_real_with_secret(path)}
+        copies |= masked_workflows(experiment, host_inputs)
         real = (path for path in files if not real_blob_of((self._store.root / path).read_bytes()))
         return {path: copy_text(copy, files[path]) for path in real if (copy := copies.get(self._store.root / path))}
 
