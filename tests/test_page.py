@@ -1,6 +1,8 @@
 """A setting in EXPERIMENT.md that its author plainly meant is applied or refused, and prose stays prose."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from screentest.errors import BadInput
 from screentest.experiment.claims import claim_id
@@ -43,6 +45,22 @@ def front(header):
         ("A sentence.\n\nGates:\n  black: 0\n", 3),
         ("A sentence.\n\nclaims:\n- metric: ssim\n  variant: lower\n", 3),
         ("A sentence.\n\nseeds: 8\n", 3),
+        *(
+            (f"A sentence.\n\n{setting}\n", 3)
+            for setting in (
+                "seeds: {up_to: 20}",
+                "seeds: up to 20",
+                "budget: 6h",
+                "budget: 120 renders",
+                "unit: scene",
+                "prompts: prompts.txt",
+                "prompts:\n  file: prompts.txt",
+                "find: {lowest: time.total_s}",
+                "find:\n  lowest: time.total_s",
+                "  fox: {set: {CLIPTextEncode.text: A fox}}",
+                "  share: 0.8",
+            )
+        ),
         ("A sentence.\n\nvaries: ImageBlur, KSampler.cfg\n", 3),
         ("A sentence.\n\ngates: black: 0\n", 3),
         (f"# An example\n```yaml\n{GATE}\n```\n", 3),
@@ -76,6 +94,7 @@ def test_settings_outside_the_front_matter_are_objected_to_by_line(text, line):
         "# Title\n\nClaims:\n- speed: it is faster\n\nScenes:\n- crowd: five people\n\nReferences: [1]\n",
         "# Title\n\nreferences: [a paper](https://example.org).\n\n- seeds: 8\n\nSeeds: 8\n",
         "---\nseeds: 8\ngates:\n  ssim: {min: 0.9}\n---\nSeeds: 8\n\ngates: {ssim: {min: 0.9}}\n",
+        "# Title\n\nA sentence.\nbudget: one night at most\nfind: the fastest setting\nprompts: ten, from the notebook",
         "---\nA rule above, and none below.",
     ],
 )
@@ -105,6 +124,11 @@ def forbid(typed):
         (f"title: |\n  A blur\n  {GATE}", "runs on over `gates`"),
         ("evidence: {blur: {forbid: a}, Blur: {forbid: b}}", "given twice"),
         ("clips: {baseline: a, blur: b}\nevidence: {blur: {forbid: a}}", "nothing is rendered"),
+        ("clips: {baseline: a, blur: b}\nunit: scene", "nothing is rendered"),
+        ("clips: {baseline: a, blur: b}\nscenes: {fox: {set: {A.text: fox}}}", "nothing is rendered"),
+        ("scenes:\n  fox:\n    set:\n      A.text: Fox #2 runs", "from the # on"),
+        ("scenes:\n  fox:\n    set:\n      A.text: |\n        A fox\n        unit: scene", "runs on over `unit`"),
+        ("prompts: set #2.txt", "from the # on"),
         (forbid("“slow”"), "curly"),
         (forbid("[fine, \u2018slow\u2019]"), "curly"),
         (forbid("can\u2019t patch"), "curly"),
@@ -137,6 +161,18 @@ def test_front_matter_that_would_be_misread_is_objected_to(header, words):
         ("seeds: 1,000", "a count or a list"),
         ("seeds: 0-18446744073709551615", "within the limit"),
         ("seeds: [1-4, 3]", "listed twice"),
+        ("seeds: {up_to: 0}", "seeds.up_to: .* greater than or equal to 1"),
+        ("seeds: {up_to: 5000}", "seeds.up_to: .* 200"),
+        ("seeds: {upto: 20}", "Did you mean up_to"),
+        ("seeds:\nup_to: 20", "goes inside another"),
+        ("share: 0.8", "goes inside another"),
+        ("claims: [{metric: m, variant: lower, share: 80}]", "such as 0.8 or 80%"),
+        ("budget: a night", "such as 6h"),
+        ("find: time.total_s", "give one aim"),
+        ("find: {lowest: a, highest: b}", "give one aim"),
+        ("prompts: [a fox, a dog]", "give a file"),
+        ("scenes: {fox: {A.text: a fox}}", "goes under `set`"),
+        ("scenes: {fox: {set: {A.text: A fox, at dawn}}}", "text with a comma in quotes"),
     ],
 )
 def test_front_matter_that_cannot_be_read_is_refused(header, words):
@@ -148,6 +184,7 @@ def test_front_matter_that_cannot_be_read_is_refused(header, words):
     "header",
     [
         "gates: {black: off, frozen: OFF, ssim: {min: 0.9, max: null}}",
+        "scenes:\n  fox:\n    set:\n      A.text: |\n        A fox.\n        Output: one steady shot",
         "gates:\nscenes:\n  crowd:\nseeds: 8 #enough",
         forbid("slow  # as the pack logs it"),
         forbid(r"""['\bslow\b', 'a{1,3}', 'slow\, flood', "[^\n]+ fell", 'block #5', 'a|b', '^models/x/$']"""),
@@ -173,6 +210,12 @@ def test_a_forbidden_pattern_that_may_be_mistyped_is_doubted(pattern, is_doubted
             "Seeds: 8\nFixed seeds: A\nGATES: {ssim: {Min: 0.9}}",
             "seeds: 8\nfixed_seeds: [A]\ngates: {ssim: {min: 0.9}}",
         ),
+        *((f"seeds: {seeds}", "seeds: {up_to: 20}") for seeds in ("up to 20", "{Up to: 20}", "{up_to:20}")),
+        *((f"find: {aim}", "find: {lowest: ssim}") for aim in ("Lowest ssim", "{lowest:ssim}")),
+        *((f"budget: {time}", "budget: 90m") for time in ("1.5 Hours", "1h 30min", "1,5h")),
+        ("unit: Prompts\nprompts: p.txt", "unit: scene\nprompts: {file: p.txt}"),
+        ("scenes: {fox: {Set: {A: {text: fox}}}}", "scenes: {fox: {set: {A.text: fox}}}"),
+        ("claims: {metric: m, variant: lower, Share: 80%}", "claims: [{metric: m, variant: lower, share: 0.8}]"),
         ("gates: {black: 10%}", "gates: {black: 0.1}"),
         ("gates:\n\xa0\xa0black:\xa00\n\xa0\xa0frozen: 0", "gates: {black: 0, frozen: 0}"),
         ("gates:\n\tblack:\t0", "gates: {black: 0}"),
@@ -189,6 +232,34 @@ def test_ordinary_typing_means_what_it_says(typed, meant):
     assert not ours.objections
     assert ours.settings.model_dump() == theirs.settings.model_dump()
     assert list(map(claim_id, ours.settings.claims)) == list(map(claim_id, theirs.settings.claims))
+
+
+@settings(max_examples=200)
+@given(
+    setting=st.sampled_from(
+        [
+            ("seeds", "{up_to: 12}"),
+            ("seeds", "up to 12"),
+            ("budget", "6h"),
+            ("unit", "scene"),
+            ("find", "{lowest: time.total_s}"),
+            ("prompts", "prompts.txt"),
+            ("scenes", "{fox: {set: {A.text: fox}}}"),
+        ]
+    ),
+    above=st.sampled_from(["", "", "# Title\n", "A sentence.\n\n", "---\ntitle: A blur\n---\n"]),
+    fence=st.sampled_from(["---", "---", "----", "—", "+++", ""]),
+    before=st.sampled_from(["", "", "title: A blur\n", "title: >\n", "claims:\n"]),
+    indent=st.sampled_from(["", "", "  ", "\t"]),
+    colon=st.sampled_from([": ", ": ", ":", " = ", ":\xa0"]),
+)
+def test_a_page_with_a_setting_is_refused_or_applies_it(setting, above, fence, before, indent, colon):
+    key, value = setting
+    try:
+        read = page(f"{above}{fence}\n{before}{indent}{key}{colon}{value}\n{fence}\nProse.")
+    except BadInput:
+        return
+    assert read.objections or getattr(read.settings, key) == getattr(front(f"{key}: {value}").settings, key)
 
 
 def test_a_percentage_is_taken_only_for_a_share(lab):

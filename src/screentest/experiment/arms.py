@@ -37,15 +37,16 @@ def arm_of(design: Design, swept: Swept, path: Path, baseline: Arm | None) -> Ar
     changes, savers, outputs = [], graph.savers, {id: id for id in media_savers(graph)}
     if baseline:
         counterpart = match_nodes(graph, baseline.graph)
-        if settings.seeds is not None or settings.find:
+        if settings.seeds is not None or settings.find or settings.unit == "scene":
             graph = with_seeds_of(baseline.graph, graph, counterpart)
         changes = treatment_of(diff_graphs(baseline.graph, graph), graph)
         savers = _in_order_of(baseline.savers, savers, counterpart)
         outputs = counterpart_savers(baseline.graph, graph, {theirs: ours for ours, theirs in counterpart.items()})
         if changes or environment == baseline.environment:
-            varies = settings.varies and [*settings.varies, *settings.sweep]
+            by_title = (f"{graph.nodes[id].title}.{name}" for id, name in swept.places)
+            varies = settings.varies and [*settings.varies, *settings.sweep, *by_title]
             problems += (f"{path}: {why}" for why in unfair_changes(baseline.graph, graph, changes, varies))
-    stuck = stuck_seed_problems(graph, settings.fixed_seeds) if settings.seed_count > 1 else ()
+    stuck = stuck_seed_problems(graph, settings.fixed_seeds) if settings.seeds_per_scene > 1 else ()
     design.objections += (f"{path}: {why}" for why in (*random_seeds(graph), *stuck))
     find_inputs(design, path, graph)
     seeds = moving_seeds(graph, settings.fixed_seeds)
@@ -69,7 +70,7 @@ def _seed_warnings(arm: Arm, settings: FrontMatter) -> Iterator[str]:
                 f"{where} differs from the baseline's seed, so the two clips are different takes. "
                 "Set `seeds: 1` to render both at the baseline's."
             )
-        if settings.seed_count > 1 and arm.plain_name == BASELINE and writes_prompt(arm.graph, seed):
+        if settings.seeds_per_scene > 1 and arm.plain_name == BASELINE and writes_prompt(arm.graph, seed):
             class_type = arm.graph.nodes[seed.users[0].node].class_type
             yield f"{where} drives a prompt writer. To keep one prompt, set `fixed_seeds: [{class_type}]`."
 

@@ -21,6 +21,7 @@ class Design:
     scenes: list[Scene] = field(default_factory=list)
     workflows: dict[Path, Graph] = field(default_factory=dict)
     inputs: dict[str, InputFile] = field(default_factory=dict)
+    prompt_file: Path | None = None
     problems: Problems = field(default_factory=Problems)
     objections: list[str] = field(default_factory=list)
     """These stop new renders, but not the reading of what is stored, whose verdicts they mark."""

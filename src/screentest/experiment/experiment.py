@@ -61,7 +61,7 @@ class Experiment(Design):
         pinned = [file.name for pin in self.pins for file in pin.files]
         golden = (self.folder / GOLDEN / name for name in ([*pinned, PINS] if pinned else []))
         inputs = (file.local for file in self.inputs.values())
-        return list(filter(None, (self.page, *self.workflows, *inputs, *golden)))
+        return list(filter(None, (self.page, self.prompt_file, *self.workflows, *inputs, *golden)))
 
     def use_page(self, path: Path) -> None:
         page = read_experiment_md(path)

@@ -88,9 +88,22 @@ class Expected(Section):
         return self.__pydantic_extra__
 
 
+def _dotted(given: object) -> object:
+    """`Class: {input: value}` is `Class.input: value`."""
+    if not isinstance(given, dict):
+        raise ValueError('give inputs and their values, such as {CLIPTextEncode.text: "A harbour at dawn"}')
+    flat: dict[str, object] = {}
+    for key, value in given.items():
+        if value is None:
+            raise ValueError(f"`{key}` has no value; put a space after each colon, and text with a comma in quotes")
+        inner = _dotted(value) if value and isinstance(value, dict) else None
+        flat |= {f"{key}.{name}": each for name, each in inner.items()} if isinstance(inner, dict) else {key: value}
+    return flat
+
+
 class SceneSettings(Section):
     expect: Expected = Expected()
-    set: dict[str, str] = {}
+    set: Annotated[dict[str, str], BeforeValidator(_dotted)] = {}
 
 
 class Prompts(Section):
@@ -98,12 +111,25 @@ class Prompts(Section):
     input: Text | None = None
 
 
+def _prompts(value: object) -> object:
+    if isinstance(value, list):
+        raise ValueError("give a file with a prompt on each line, such as {file: prompts.txt}")
+    return value if isinstance(value, dict) else {"file": value}
+
+
+def _unit(value: object) -> object:
+    word = str(keyword(value)).removesuffix("s")
+    return "scene" if word == "prompt" else word
+
+
 class UpTo(Section):
     up_to: Annotated[int, Field(ge=1, le=MAX_SEEDS)]
 
 
 def _seeds(value: object) -> int | list[int] | UpTo:
-    if isinstance(value, str) and (found := re.fullmatch(r"up[ _-]?to:? *(\d+)", value, re.I)):
+    if isinstance(value, dict) and list(value.values()) == [None]:  # YAML reads {up_to:20} as one key.
+        value = str(*value) if re.search(r"\d", str(*value)) else value
+    if isinstance(value, str) and (found := re.fullmatch(r"up[ _-]?to *[:=]? *(\d+)( seeds)?", value, re.I)):
         value = {"up_to": found[1]}
     return UpTo.model_validate(value) if isinstance(value, dict) else count_or_seeds(value)
 
@@ -121,6 +147,15 @@ class Find(Section):
     @property
     def metric(self) -> str:
         return self.lowest or self.highest or ""
+
+
+def _aim(value: object) -> object:
+    if isinstance(value, dict) and list(value.values()) == [None]:  # YAML reads {lowest:ssim} as one key.
+        value = str(*value)
+    if isinstance(value, dict):
+        return value
+    found = re.fullmatch(r"(lowest|highest)[: ]+(\S+)", str(value), re.I)
+    return {found[1]: found[2]} if found else {}
 
 
 def _share(share: float) -> float:
@@ -272,10 +307,10 @@ class FrontMatter(Section):
     format: Annotated[int, Field(ge=1), AfterValidator(_known_format)] = FORMAT
     title: str | None = None
     seeds: Annotated[int | list[int] | UpTo, BeforeValidator(_seeds)] | None = None
-    unit: Annotated[Literal["seed", "scene"], _any_spelling] = "seed"
+    unit: Annotated[Literal["seed", "scene"], BeforeValidator(_unit)] = "seed"
     budget: Annotated[Budget, BeforeValidator(parse_budget)] | None = None
-    find: Find | None = None
-    prompts: Annotated[Prompts, _from_text("file")] | None = None
+    find: Annotated[Find, BeforeValidator(_aim)] | None = None
+    prompts: Annotated[Prompts, BeforeValidator(_prompts)] | None = None
     fixed_seeds: Names = []
     varies: Names | None = None
     evidence: dict[str, Evidence] = {}
@@ -304,6 +339,11 @@ class FrontMatter(Section):
             return len(self.seeds)
         most = self.seeds.up_to if isinstance(self.seeds, UpTo) else self.seeds
         return SCREEN_UNITS + (most or USUAL_UP_TO) if self.find else most or 1
+
+    @property
+    def seeds_per_scene(self) -> int:
+        is_one_each = self.unit == "scene" and (self.stops_early or isinstance(self.seeds, list))
+        return 1 if is_one_each else self.seed_count
 
     def expected_in(self, scene: str) -> dict[str, int | str]:
         found = (each.expect for name, each in self.scenes.items() if fold(name) == fold(scene))

@@ -10,9 +10,9 @@ from screentest.experiment.mistyped_patterns import mistake_in
 from screentest.experiment.pairing import fold
 from screentest.experiment.plain_yaml import Keys, nodes_of
 from screentest.experiment.spelling import keyword, with_plain_spaces
-from screentest.experiment.stray_settings import SETTING_LINE
+from screentest.experiment.stray_settings import SETTING_LINE, is_plainly_a_setting
 
-_OF_FREE_TEXT = ("title", "output", "evidence", "capture", "scenes", "environments", "sweep")
+_OF_FREE_TEXT = ("title", "output", "evidence", "capture", "scenes", "environments", "sweep", "prompts")
 _BY_NAME = ("evidence", "scenes", "environments")
 OF_RENDERING = (
     "seeds",
@@ -29,6 +29,7 @@ OF_RENDERING = (
     "budget",
     "find",
     "prompts",
+    "unit",
 )
 
 
@@ -53,14 +54,22 @@ def _named_twice(node: yaml.MappingNode) -> str | None:
     return None
 
 
+def _is_in_set(keys: Keys) -> bool:
+    return len(keys) > 2 and (keyword(keys[0]), keyword(keys[2])) == ("scenes", "set")
+
+
 def _misread_text(keys: Keys, node: yaml.ScalarNode, header: str) -> str | None:
     section, typed = keyword(keys[0]), header[node.start_mark.index : node.end_mark.index]
     is_cut = not node.style and re.compile(r" +#[^\s#]| # \d").match(header, node.end_mark.index)
     if is_cut and (not typed or section in _OF_FREE_TEXT):
         return "YAML drops all from the # on. Put the value in single quotes, or a comment on a line of its own"
-    if not typed and len(keys) > (2 if section == "scenes" else 1):
+    is_read_from_key = section in ("seeds", "find") and ":" in keys[-1]  # as in {up_to:20}
+    if not (typed or is_read_from_key) and len(keys) > (2 if section == "scenes" else 1):
         return "it has no value. Give one, or remove the key"
-    if swallowed := next(filter(None, map(SETTING_LINE.match, with_plain_spaces(typed).split("\n")[1:])), None):
+    later_lines = with_plain_spaces(typed).split("\n")[1:]
+    if _is_in_set(keys):  # A prompt has lines of its own such as `Output: one steady shot`.
+        later_lines = list(filter(is_plainly_a_setting, later_lines))
+    if swallowed := next(filter(None, map(SETTING_LINE.match, later_lines)), None):
         return f"its text runs on over `{swallowed['key']}`, which is then no setting. Check the quotes and the indent"
     if section == "packs" and re.search("[?#]", node.value):
         return "give the pack's git URL without a query or a fragment, which may hold a token"
@@ -89,5 +98,7 @@ def misread_settings(header: str, settings: FrontMatter) -> Iterator[tuple[int, 
         if keys and (section := keyword(keys[0])) in unused:
             unused.remove(str(section))
             yield node.start_mark.line, f"{section} cannot apply, since with `clips` nothing is rendered. Remove it."
+        elif settings.clips and len(keys) == 3 and _is_in_set(keys):
+            yield node.start_mark.line, "set cannot apply, since with `clips` nothing is rendered. Remove it."
         elif keys and (why := _misreading(keys, node, header)):
             yield node.start_mark.line, f"{'.'.join(keys)}: {why}."

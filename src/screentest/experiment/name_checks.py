@@ -12,13 +12,17 @@ from screentest.experiment.seeds import (
     find_seeds,
     names_seed,
 )
-from screentest.experiment.sweep import places_of, sweep_warnings
+from screentest.experiment.sweep import places_of
+from screentest.experiment.targets import nearest_selector
+
+_LISTED = 30
 
 
 def unknown_names(where: str, kind: str, names: Iterable[str], known: Collection[str]) -> Iterator[str]:
     for name in names:
         if fold(name) not in map(fold, known):
-            options = suggestion(name, known) or f" There are: {', '.join(sorted(known))}."
+            listed = ", ".join(sorted(known)[:_LISTED]) + (", and more" if len(known) > _LISTED else "")
+            options = suggestion(name, known) or f" There are: {listed}."
             yield f"{where}: no {kind} is named {name}.{options}"
 
 
@@ -32,11 +36,9 @@ def check_selectors(design: Design, page: str) -> None:
             design.problems.append(
                 f"{page}: fixed_seeds: {selector} names no seed. The seeds are: {', '.join(options) or 'none'}."
             )
-    design.warnings += dict.fromkeys(sweep_warnings(design.workflows.values(), design.settings.sweep))
     for selector in design.settings.sweep:
         if not any(places_of(selector, graph) for graph in design.workflows.values()):
-            nodes = (node for graph in design.workflows.values() for node in graph.nodes.values())
-            hint = suggestion(selector, (f"{node.class_type}.{name}" for node in nodes for name in node.values))
+            hint = nearest_selector(selector, graphs)
             design.problems.append(f"{page}: sweep: {selector} names no node that feeds the output.{hint}")
     changes = [(c, s.arms[0].graph, arm.graph) for s in design.scenes for arm in s.arms for c in arm.changes]
     for selector in design.settings.varies or []:

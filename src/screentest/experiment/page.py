@@ -34,6 +34,13 @@ from screentest.experiment.stray_settings import stray_settings
 from screentest.store.files import read_text
 
 _MAX_OBJECTIONS = 10
+_HOMES = {
+    "up_to": "seeds: {up_to: 20}",
+    "lowest": "find: {lowest: time.total_s}",
+    "highest": "find: {highest: ssim}",
+    "share": "claims: [{metric: harm, variant: no_worse, margin: 1, share: 0.8}]",
+    "set": "scenes: {NAME: {set: {Class.input: value}}}",
+}
 
 
 @dataclass(frozen=True)
@@ -114,6 +121,10 @@ def _problem(error: Any, empty: Sequence[str]) -> str:
         "prompts": Prompts,
         "environments": Declared,
     }
+    if home := _HOMES.get(str(keyword(where))):
+        return f"{where}: unknown key here. It goes inside another, as in `{home}`."
+    if error["loc"][0] == "scenes" and "." in str(error["loc"][-1]):
+        return f"{where}: unknown key. An input goes under `set`, as in `{_HOMES['set']}`."
     if empty and len(error["loc"]) == 1 and not suggestion(where, FrontMatter.model_fields):
         return f"{where}: unknown key. If it belongs to `{empty[-1]}`, which is empty, indent it."
     known = sections.get(error["loc"][0], FrontMatter).model_fields

@@ -18,14 +18,24 @@ SETTING_LINE = re.compile(
 )
 # These are the entries of gates, claims and evidence, and the tables of TOML.
 _ENTRY = re.compile(
-    r"[-* ]*([\w.]+: *\{ *(min|max|require|forbid) *:|\{ *metric *:|(forbid|require): *['\"\[])"
+    r"[-* ]*([\w.]+: *\{ *(min|max|require|forbid|set) *:|\{ *metric *:|(forbid|require): *['\"\[])"
+    r"| *(set: *\{|up_to: *\d+$|share: *[.\d]+%?$)"
     r"| *\[+(gates|claims|evidence)(\.[\w.\"]+)?\]+$"
 )
 _MAPPING = re.compile(r"\[? *\{")
 _DATA = re.compile(r"\[[^]]*\]?|[-+.,\d% ]*\d%?|true|false|on|off|yes|no|identical|neutral", re.I)
+_DATA_OF = {
+    "seeds": r"up[ _-]?to *:? *\d+",
+    "budget": r"([\d.,]+ *(d|days?|h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?|renders?) *)+",
+    "unit": r"(scene|seed|prompt)s?",
+    "find": r"(lowest|highest)[: ]+\w+([._]\w+)*",
+    "prompts": r"\S+\.(txt|csv|tsv|jsonl?|md)",
+}
 _NODE_NAMES = re.compile(r"([A-Z][a-z0-9]*[A-Z]\w*(\.\w+)?(, *|$))+")
 _NESTED = re.compile(
-    rf"[- ]*({{|metric:|[\w.{_QUOTES}]+: *($|[{{\[]|[{_QUOTES}]?([-+.,\d%]+|off|no|false)[{_QUOTES}]?$))", re.I
+    rf"[- ]*({{|metric:|(lowest|highest|file): *\S+$|"
+    rf"[\w.{_QUOTES}]+: *($|[{{\[]|[{_QUOTES}]?([-+.,\d%]+|off|no|false)[{_QUOTES}]?$))",
+    re.I,
 )
 _FENCE = re.compile(rf" *([{_DASHES}+=*_.~] *)+(ya?ml|toml)?| *(`{{3,}}|~{{3,}}).*")
 _HEADING = re.compile(r" *#+( |$)")
@@ -53,9 +63,15 @@ def _is_setting(line: str, below: str, is_set_apart: bool) -> bool:
     if _MAPPING.match(value) or (is_lower and _NESTED.match(value)):
         return True
     is_bullet = line.lstrip().startswith(("- ", "* ", "+ "))
-    if _DATA.fullmatch(value) or (is_lower and _NODE_NAMES.fullmatch(value)):
+    own_data = _DATA_OF.get(found["key"].lower())
+    is_data = _DATA.fullmatch(value) or (own_data and re.fullmatch(own_data, value.strip(_QUOTES + "'"), re.I))
+    if is_data or (is_lower and _NODE_NAMES.fullmatch(value)):
         return not is_bullet and (is_lower or is_set_apart)
     return is_lower and is_set_apart and not is_bullet and not value.endswith(".")
+
+
+def is_plainly_a_setting(line: str) -> bool:
+    return _is_setting(line, "", is_set_apart=False)
 
 
 def _is_sentence(line: str) -> bool:
@@ -72,7 +88,8 @@ def _examples(lines: Sequence[str], top: int) -> set[int]:
             start, end = token.map
             above = next((lines[number] for number in reversed(range(start)) if lines[number]), "")
             says_example = "example" in above.lower() and not above.startswith("# ")
-            if says_example or not (start <= top or _ANNOUNCES_SETTINGS.fullmatch(above)):
+            is_fenced = token.type == "code_block" and _FENCE.fullmatch(lines[start - 1])
+            if says_example or not (start <= top or is_fenced or _ANNOUNCES_SETTINGS.fullmatch(above)):
                 quoted.update(range(start, end))
     return quoted
 

@@ -1,87 +1,84 @@
 """Turns a scene's files and a sweep into the graphs to render, without copies of the files."""
 
-import json
-import math
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any, Literal
+from typing import Literal
 
 from screentest.errors import BadInput, suggestion
 from screentest.experiment.front_matter import Factor
-from screentest.experiment.graph import Graph, Link, Place, comparable
-from screentest.experiment.pairing import BASELINE, fold
+from screentest.experiment.graph import Graph, Link, Place
+from screentest.experiment.located import about
+from screentest.experiment.pairing import BASELINE
 from screentest.experiment.scenes import Setting, spelt
+from screentest.experiment.targets import (
+    Target,
+    held_values,
+    targets_by_arm,
+    targets_in,
+    typed,
+    with_values,
+)
 
 DERIVED = "variant"
 Moves = Literal["all", "variants", "as_files_suggest"]
 """The arms that a sweep's factors move in."""
+ByArm = Mapping[str, list[Target]]
 
 
 def places_of(selector: str, graph: Graph) -> list[Place]:
-    """An optional input that the export left out can be swept too; the host's check catches a wrong name."""
-    prefixes = [
-        (id, f"{name}.") for id in sorted(graph.live) for name in (graph.nodes[id].class_type, graph.nodes[id].title)
-    ]
-    named = {Place(id, selector[len(prefix) :]) for id, prefix in prefixes if fold(selector).startswith(fold(prefix))}
-    held = {Place(id, each) for id, name in named for each in graph.nodes[id].inputs if fold(each) == fold(name)}
-    return sorted(held or named)
+    try:
+        return [target.place for target in targets_in(selector, graph)]
+    except BadInput:  # Reading the scene has reported it.
+        return []
 
 
-def _typed(text: str, like: object, selector: str) -> Any:
-    """Front matter is all text, so a value takes the type of the one that it replaces."""
-    if isinstance(like, str):
-        return text
-    truth = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}.get(text.lower())
-    number = None
-    if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", text, re.I | re.A) and math.isfinite(float(text)):
-        number = int(text) if re.fullmatch(r"[-+]?\d+", text) else float(text)
-    value = truth if isinstance(like, bool) else number
-    if like is None or isinstance(like, Link):
-        return next(each for each in (number, truth, text) if each is not None)
-    if value is None:
-        raise BadInput(f"sweep: {selector}: {text} is not {'true or false' if isinstance(like, bool) else 'a number'}.")
-    return value
+def factor_targets(selector: str, graphs: Mapping[str, Graph]) -> ByArm:
+    with about(f"sweep: {selector}"):
+        return targets_by_arm(selector, graphs)
 
 
-def _at(graph: Graph, values: Mapping[str, str]) -> Graph:
-    places = ((place, selector) for selector in values for place in places_of(selector, graph))
-    return graph.with_inputs({p: _typed(values[s], graph.nodes[p.node].inputs.get(p.input), s) for p, s in places})
+def cut_links(targets: Sequence[Target], graph: Graph) -> Iterator[str]:
+    """Describes each node that these inputs would be cut from, while it still feeds others."""
+    places = [target.place for target in targets]
+    for link in (target.value_in(graph) for target in targets):
+        if isinstance(link, Link) and any(
+            graph.nodes[user.node].links[user.input] == link
+            for user in graph.consumers[link.node]
+            if user not in places and user.node in graph.live
+        ):
+            yield graph.describe(link.node)
 
 
-def _held(selector: str, graph: Graph) -> set[str]:
-    """A link counts as its source, since ids differ between files."""
-    values = (graph.nodes[id].inputs.get(name) for id, name in places_of(selector, graph))
-    return {graph.hashes[v.node] if isinstance(v, Link) else json.dumps(comparable(v)).strip('"') for v in values}
-
-
-def sweep_warnings(graphs: Iterable[Graph], factors: Iterable[str]) -> Iterator[str]:
+def sweep_warnings(selector: str, graphs: Mapping[str, Graph]) -> Iterator[str]:
     """Where a factor moves more, or less, than was probably meant. A diff cannot show it: both arms move alike."""
-    for graph, selector in product(graphs, factors):
-        places = places_of(selector, graph)
-        if len(_held(selector, graph)) > 1:
-            nodes = " and ".join(graph.describe(id) for id, _ in places)
-            yield f"sweep: {selector} sets {nodes} alike, though they differ. To move one, name it by its own title."
-        for id, name in places:
-            if name not in (inputs := graph.nodes[id].inputs):
-                yield f"sweep: {selector}: the workflow has no such input.{suggestion(name, inputs)}"
-            elif isinstance(link := inputs[name], Link) and any(
-                graph.nodes[user.node].links[user.input] == link
-                for user in graph.consumers[link.node]
-                if user not in places and user.node in graph.live
-            ):
-                yield (
-                    f"sweep: {selector} is cut from {graph.describe(link.node)}, which also feeds other inputs. "
-                    "To move them together, sweep that node's value."
-                )
+    for arm, targets in factor_targets(selector, graphs).items():
+        graph = graphs[arm]
+        if len(held_values(targets, graph)) > 1:
+            nodes = " and ".join(graph.describe(target.node) for target in targets)
+            yield f"sweep: {selector} sets {nodes} alike, though they differ. To move one, name it by its title or id."
+        for target in targets:
+            if not target.is_in(graph):
+                hint = suggestion(target.input, graph.nodes[target.node].inputs)
+                yield f"sweep: {selector}: the workflow has no such input.{hint}"
+        for source in cut_links(targets, graph):
+            yield (
+                f"sweep: {selector} is cut from {source}, which also feeds other inputs. "
+                "To move them together, sweep that node's value."
+            )
 
 
-def _is_condition(selector: str, factor: Factor, baseline: Graph, variants: Mapping[str, Graph]) -> bool:
+def unlike_baseline(targets: ByArm, graphs: Mapping[str, Graph]) -> list[str]:
+    """Returns the arms that hold something else there than the baseline does."""
+    held = {arm: held_values(targets[arm], graph) for arm, graph in graphs.items()}
+    return [arm for arm in graphs if held[arm] != held[BASELINE]]
+
+
+def _is_condition(selector: str, factor: Factor, targets: ByArm, graphs: Mapping[str, Graph]) -> bool:
     """What every file has alike is a condition of the trial, and moves in the baseline too."""
-    unlike = [arm for arm, graph in variants.items() if _held(selector, graph) != _held(selector, baseline)]
-    if places_of(selector, baseline) and not factor.variant and 0 < len(unlike) < len(variants):
+    unlike = unlike_baseline(targets, graphs)
+    if targets[BASELINE] and not factor.variant and 0 < len(unlike) < len(graphs) - 1:
         raise BadInput(
             f"sweep: {selector} is the baseline's in some variants, but not in {', '.join(unlike)}. To keep the "
             "baseline as it is, write {variant: [...]}; to move it too, put those in another experiment."
@@ -106,37 +103,44 @@ class Swept:
     arm: str
     graph: Graph
     setting: Setting
+    places: list[Place]
+    """The inputs that the sweep has set."""
 
 
 def sweep(graphs: Mapping[str, Graph], factors: Mapping[str, Factor], moves: Moves) -> Iterator[list[Swept]]:
     """Each baseline, followed by its variants. `graphs` is by arm, the baseline first."""
-    baseline, labels = graphs[BASELINE], labels_of(factors)
-    variants = {arm: graph for arm, graph in graphs.items() if arm != BASELINE}
-    present = [selector for selector in factors if any(places_of(selector, graph) for graph in graphs.values())]
-    is_derived = bool(present and not variants)
-    variants = {DERIVED: baseline} if is_derived else variants
+    labels = labels_of(factors)
+    is_derived = len(graphs) == 1 and any(places_of(selector, graphs[BASELINE]) for selector in factors)
+    graphs = {**graphs, DERIVED: graphs[BASELINE]} if is_derived else graphs
+    variants = [arm for arm in graphs if arm != BASELINE]
+    targets = {selector: factor_targets(selector, graphs) for selector in factors}
+    present = [selector for selector in factors if any(targets[selector].values())]
     has_conditions = moves != "variants" and (not is_derived or any(factors[s].variant for s in present))
-    # A reference's control must follow it, though the arm without has neither.
-    shared = present
+    shared = present  # A reference's control must follow it, though the arm without has neither.
     if moves != "all":
         for selector in present:
-            if not any(places_of(selector, graph) for graph in variants.values()):
+            if not any(targets[selector][arm] for arm in variants):
                 raise BadInput(f"sweep: only the baseline has {selector}, so no variant can take its values.")
-        shared = [s for s in present if has_conditions and _is_condition(s, factors[s], baseline, variants)]
+        shared = [s for s in present if has_conditions and _is_condition(s, factors[s], targets[s], graphs)]
 
     def crossed(selectors: Sequence[str]) -> Iterator[dict[str, str]]:
         return (dict(zip(selectors, each, strict=True)) for each in product(*(factors[s].levels for s in selectors)))
 
-    def swept(arm: str, graph: Graph, values: Mapping[str, str]) -> Swept:
+    def swept(arm: str, values: Mapping[str, str]) -> Swept:
         setting = {labels[selector]: values[selector] for selector in factors if selector in values}
-        return Swept(" ".join([arm, *spelt(setting.items())]), arm, _at(graph, values), setting)
+        edits: dict[Target, object] = {}
+        for selector, text in values.items():
+            with about(f"sweep: {selector}"):
+                edits |= {each: typed(text, each.value_in(graphs[arm])) for each in targets[selector][arm]}
+        name = " ".join([arm, *spelt(setting.items())])
+        return Swept(name, arm, with_values(graphs[arm], edits), setting, [each.place for each in edits])
 
     for conditions in crossed(shared):
-        arms = [swept(BASELINE, baseline, conditions)]
-        for arm, graph in variants.items():
-            own = [selector for selector in present if selector not in shared and places_of(selector, graph)]
+        arms = [swept(BASELINE, conditions)]
+        for arm in variants:
+            own = [selector for selector in present if selector not in shared and targets[selector][arm]]
             for values in crossed(own):
-                variant = swept(arm, graph, conditions | values)
+                variant = swept(arm, conditions | values)
                 if own and _saved(variant.graph) == _saved(arms[0].graph):
                     arms[0] = replace(arms[0], setting=variant.setting)  # this corner is the baseline
                 else:
