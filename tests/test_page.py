@@ -1,7 +1,7 @@
 """A setting in EXPERIMENT.md that its author plainly meant is applied or refused, and prose stays prose."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from screentest.errors import BadInput
@@ -254,6 +254,7 @@ def test_ordinary_typing_means_what_it_says(typed, meant):
     colon=st.sampled_from([": ", ": ", ":", " = ", ":\xa0"]),
 )
 def test_a_page_with_a_setting_is_refused_or_applies_it(setting, above, fence, before, indent, colon):
+    assume(fence or indent != "\t")  # That is a code block, and so an example.
     key, value = setting
     try:
         read = page(f"{above}{fence}\n{before}{indent}{key}{colon}{value}\n{fence}\nProse.")
