@@ -67,6 +67,13 @@ def test_a_clip_that_only_the_variant_saves_is_gated_too(lab, host):
     assert 'in the clip of the added node 13 (SaveVideo "Second shot")' in said.json["failed_gates"][0]
 
 
+def test_a_variant_that_saves_no_picture_is_not_judged_by_its_sound_unasked(lab):
+    both = edited(noise(), {"8": node("SaveAudio", audio=["4", 0], filename_prefix="x")})
+    heard = edited({id: both[id] for id in ("4", "8")}, {"4.duration": 2.0})
+    assert "it lacks the baseline's node 6" in lab("check", lab.experiment(baseline=both, heard=heard), status=2).err
+    lab("check", lab.experiment("output: SaveAudio"))
+
+
 def test_a_run_of_pictures_that_is_listed_by_its_pattern_is_collected(lab, host):
     lab.experiment(baseline=edited(noise(), {"6": node("FrameSaver", images=["2", 0], filename_prefix="x")}))
     assert lab("run", "trial", "--host", host.url, "--json").renders("measurement")["baseline"]["frames"] == 8

@@ -103,6 +103,10 @@ def _named(selector: str, graph: Graph, savers: Sequence[str]) -> str:
     raise BadInput(f"output: {selector} names no node that saves a clip.{hint} There are: {listed}.")
 
 
+def _with_pictures(graph: Graph) -> list[str]:
+    return [id for id in media_savers(graph) if _kind(graph.nodes[id]) != _Saved.SOUND]
+
+
 def _choices(graph: Graph, savers: Sequence[str]) -> Iterator[list[str]]:
     sounds = [id for id in media_savers(graph) if _kind(graph.nodes[id]) == _Saved.SOUND]
     for id in savers:
@@ -113,6 +117,8 @@ def _choices(graph: Graph, savers: Sequence[str]) -> Iterator[list[str]]:
 def measured_output(baseline: Graph, variants: Sequence[Treated], selector: str | None) -> list[str]:
     """The baseline's saver that is measured and, if that is mute, the one that saves its sound."""
     savers = media_savers(baseline)
+    if not selector and not all(_with_pictures(variant.graph) for variant in variants):
+        savers = _with_pictures(baseline) or savers  # A variant that lost its picture must not pass on its sound.
     choices = _choices(baseline, [_named(selector, baseline, savers)] if selector and savers else savers)
 
     def reach(output: list[str]) -> int:
