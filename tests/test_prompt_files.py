@@ -47,6 +47,8 @@ def read(folder, suffix, content, warnings=None):
         ("tsv", f"{FOX}\n{SHIP}"),
         ("json", json.dumps([FOX, SHIP], indent=1)),
         ("txt", json.dumps({"prompts": [{"Prompt": FOX}, {"Prompt": SHIP}]})),
+        ("txt", f"```json\n{json.dumps([FOX, SHIP], indent=1)}\n```"),
+        ("txt", f"{FOX}\n{SHIP}".replace(" ", "\xa0")),
         ("jsonl", f"{json.dumps({'prompt': FOX})}\n\n{json.dumps(SHIP)}\n"),
     ],
 )
@@ -90,6 +92,8 @@ def test_a_line_is_left_as_it_was_typed(tmp_path, prompt):
         ("csv", "prompt,name\nA fox, at dawn,fox", "line 2 has more cells"),
         ("csv", 'name,prompt\nfox,"A fox\ndog,A dog', "line 2 has a quote"),
         ("csv", "prompt,name\nA fox, at dawn", "may end at a `,` or not"),
+        ("txt", "['A fox', 'A dog']", "straight double quotes"),
+        ("txt", "\x1b[32mA fox", "a control code"),
         ("txt", '"A fox\nA dog', "never closed"),
         ("csv", "A fox,a red one\nA dog,a big one", "which holds the prompts"),
         ("csv", "fox, a fox walks\ndog, a dog runs", "may be a name"),

@@ -22,6 +22,7 @@ _OTHER_FILES = {
     (b"<?xml", b"<!DOCTYPE", b"<!doctype", b"<html"): f"a web page or XML. {_SAVE_AS}",
     (b"version https://git-lfs",): "a Git LFS pointer, not the file. Run `git lfs pull`.",
 }
+_JSON_RULES = "It takes straight double quotes, no comments, and no comma after the last item."
 _MAX_LINES = 50 * MAX_PROMPTS
 
 
@@ -54,7 +55,9 @@ def _text_of(path: Path) -> str:
     text = read_text(path, MAX_PROMPT_FILE_BYTES)
     if "\0" in text:
         raise BadInput(f"{path}: this is not UTF-8 text; it may be UTF-16 with no byte order mark. Save it as UTF-8.")
-    return text.replace("\ufeff", "").replace("\x1a", "")
+    # Pasted text brings spaces that do not break, and a chat's code fences.
+    text = text.replace("\ufeff", "").replace("\x1a", "").replace("\xa0", " ")
+    return re.sub(r"^```\w* *$", "", text, flags=re.M)
 
 
 def _json_entry(where: str, item: object) -> Entry:
@@ -70,12 +73,12 @@ def _json_items(text: str) -> Iterator[tuple[str, object]]:
         whole = json.loads(text)
     except json.JSONDecodeError as error:
         if error.msg != "Extra data":
-            raise BadInput(f"line {error.lineno} is not valid JSON: {error.msg}.") from error
+            raise BadInput(f"line {error.lineno} is not valid JSON: {error.msg}. {_JSON_RULES}") from error
         for number, line in enumerate(text.split("\n"), 1):
             try:
                 yield from [(f"line {number}", json.loads(line))] if line.strip() else []
             except json.JSONDecodeError as error:
-                raise BadInput(f"line {number} is not valid JSON: {error.msg}.") from error
+                raise BadInput(f"line {number} is not valid JSON: {error.msg}. {_JSON_RULES}") from error
         return
     if isinstance(whole, dict):
         whole = next((items for key, items in whole.items() if key_of(key) == "prompts"), whole)
@@ -118,8 +121,8 @@ def _problems(entries: Sequence[Entry]) -> Iterator[str]:
             yield f"{entry.where} is over the limit of {MAX_PROMPT_CHARACTERS:,} characters for a prompt."
         if len(entry.name) > MAX_SCENE_NAME:
             yield f"{entry.where}: its name is over the limit of {MAX_SCENE_NAME} characters."
-        if re.search("[\ud800-\udfff]", entry.prompt + entry.name):
-            yield f"{entry.where} holds half of a character. Save the file again as UTF-8."
+        if odd := re.search("[\x00-\x08\x0e-\x1f\ud800-\udfff]", entry.prompt + entry.name):
+            yield f"{entry.where} holds {odd[0]!a}, a control code or half of a character. Remove it."
         for kind, text in (("prompt", entry.prompt), ("name", entry.name)):
             if text and (twin := first_with.setdefault((kind, fold(" ".join(text.split()))), entry)) is not entry:
                 yield f"{entry.where} is a duplicate: it has the same {kind} as {twin.where}. Change or remove one."
@@ -133,7 +136,7 @@ def read_prompts(path: Path, warn: Warn) -> list[Entry]:
         if text.count("\n") > _MAX_LINES:
             raise BadInput(f"it is over the limit of {_MAX_LINES:,} lines, for at most {MAX_PROMPTS:,} prompts.")
         # A prompt may start with a bracket too, as in `[Shot 1]` or `{red|blue}`.
-        is_json = suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\[\s*)?\{\s*"|\s*\[\s*"', text)
+        is_json = suffix in (".json", ".jsonl", ".ndjson") or re.match(r"""\s*([\[{]\s*){1,2}["']""", text)
         if is_json and text.strip():
             entries = _from_json(text)
         else:

@@ -12,7 +12,7 @@ MARKER = re.compile(
     r"\s*(?:[-*+–—]\s+(?:\[[ xX]\]\s+)?|[•◦▪●·‣\uf0b7]\s*|\(?\d{1,3}(?:[.)、\uff0e\uff09](?!\d)\s*|\t|: | [-–] )"
     r"|#\d+[.:]?\s+|(?i:prompt) ?\d+ ?[.:)]\s+)"
 )
-_REMARK = re.compile(r"\s*(#+(\s|$)|// |```)")
+_REMARK = re.compile(r"\s*(#+(\s|$)|// )")
 _IN_QUOTES = re.compile(r'"([^"]*)",?|“([^“”]*)”,?')
 
 
