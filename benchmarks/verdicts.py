@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from screentest.verdict.statistics import judge, region_of
+from screentest.verdict.statistics import SignTest, region_of
 
 Draw = Callable[[np.random.Generator, tuple[int, int]], NDArray[np.float64]]
 MARGIN, JUST = 1.0, 1e-6
@@ -29,8 +29,8 @@ EDGES = [
 
 
 def shares(trials: NDArray[np.float64], claim: str, comparisons: int = 1) -> Counter[str]:
-    region = region_of(claim, MARGIN, "higher")
-    counts = Counter(judge(row, region, comparisons=comparisons).verdict for row in trials.tolist())
+    test = SignTest(region_of(claim, MARGIN, "higher"), comparisons)
+    counts = Counter(test.verdict(test.tally(row)) for row in trials.tolist())
     return Counter({verdict: count / len(trials) for verdict, count in counts.items()})
 
 

@@ -177,7 +177,7 @@ def test_altered_and_damaged_files_are_not_archived_but_superseded_originals_are
     assert f"{labelled.name} is damaged" in said
     names = [asset["originalFileName"] for asset in stand_in.assets.values()]
     assert [name.split("_")[3] for name in names if "original" in name] == ["seed8", "seed9"]
-    assert labelled.name not in names
+    assert labelled.name in names  # it was made again
 
 
 @pytest.mark.slow

@@ -133,7 +133,11 @@ def test_harm_is_stated_first_marks_a_favourable_verdict_and_fails_only_where_ga
     assert said.index(sentence) < said.index("Scene")
     found = lab("report", "experiments/trial", "--json").json
     [claim], [harm] = found["claims"], found["harm"]
-    assert (claim["verdict"], claim["mark_kinds"], harm["consistent"][0]) == ("supported", ["harmed"], "blur")
+    assert (claim["verdict"], claim["mark_kinds"], harm["consistent"][0]) == (
+        "supported",
+        ["harmed", "ruined_seeds"],
+        "blur",
+    )
     assert "of real pops" in claim["text"]
     assert found["table"][0]["harm"] > 1 > found["table"][0]["harm.seed_floor"]
     page = Path(found["report"]).read_text()

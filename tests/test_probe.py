@@ -29,7 +29,9 @@ def spiking(lab, host, gpu, *sizes_gib):
     """The arms hold 2 GiB for long enough to be polled, and their own size for no time at all."""
     sizes = iter(sizes_gib)
 
-    def work(_):
+    def work(context):
+        if "screentest" not in context.embedded:  # a warm-up
+            return
         held, polls = gpu.empty(2 * GIB), gpu.polls
         wait_until(lambda: gpu.polls > polls + 1)
         gpu.empty((next(sizes) - 2) * GIB)
@@ -61,10 +63,10 @@ def test_a_spike_is_caught_and_laid_at_its_own_node(lab, host, machine):
         1,
         24,
     ]
-    assert [node["torch_peak_bytes"] / GIB for node in nodes] == [0, 9, 0, 0, 0]
-    assert nodes[1]["device_peak_bytes"] == vram["device_peak_bytes"] >= 9 * GIB
-    assert nodes[2]["device_peak_bytes"] == GIB
-    assert time["sampling_s"] == round(nodes[2]["seconds"], 3)
+    assert [node["torch_peak_bytes"] / GIB for node in nodes] == [9, 0, 0, 0]  # the loader ran in the warm-up
+    assert nodes[0]["device_peak_bytes"] == vram["device_peak_bytes"] >= 9 * GIB
+    assert nodes[1]["device_peak_bytes"] == GIB
+    assert time["sampling_s"] == round(nodes[1]["seconds"], 3)
     assert (environment["architecture"], environment["driver"]) == ("86", "580.65")
     assert outcome.json["claims"][0]["effect"] == -4
     assert "9.00 GiB, probe" in markdown(outcome)
@@ -83,10 +85,10 @@ def test_memory_outside_torch_is_seen_within_a_node(machine):
 
 def test_figures_of_different_methods_make_a_pair_but_no_difference(lab, host, machine):
     spiking(lab, host, machine.launch().gpu, 9, 5)
-    machine.serves_probe = lambda path: len(host.posted) < 2
+    machine.serves_probe = lambda path: len(host.posted) < 3
     outcome = run(lab, host)
     assert [vram["torch_method"] for vram in outcome.renders("vram").values()] == ["probe", "polled"]
-    assert (len(host.posted), len(outcome.json["pairs"])) == (2, 1)
+    assert (len(host.posted), len(outcome.json["pairs"])) == (3, 1)
     assert [(claim["n"], claim["effect"]) for claim in outcome.json["claims"]] == [(0, None)] * 2
     assert outcome.json["table"][0]["vram.peak_gib.variant"] is None
     assert "Probe: the probe has no readable record of the job." in markdown(outcome)

@@ -38,7 +38,7 @@ def pages(folder):
 def test_the_demos_first_seed_ends_in_labelled_clips_and_a_report_that_can_be_copied(lab, host):
     """The whole demo runs in the live test of packaging."""
     page = shutil.copytree(ROOT / "experiments/demo", lab.folder / "demo") / "EXPERIMENT.md"
-    page.write_text(page.read_text().replace("seeds: 8", "seeds: 1"))
+    page.write_text(page.read_text().replace("seeds: 6", "seeds: 1"))
     result = lab("run", "demo", "--host", host.url, "--store", "out", "--json").json
     assert result["rehearsal"]
     assert [claim["verdict"] for claim in result["claims"]] == ["undecided"] * 2

@@ -129,3 +129,12 @@ def test_warnings_come_before_the_first_render_and_a_golden_gate_marks_a_claim(l
     lab.write("trial/soft.api.json", blurred(2))
     [claim] = lab("run", "trial", "--host", host.url, "--json", status=1).json["claims"]
     assert claim["marks"][0].startswith("2 of its 2 pairs failed a gate.")
+
+
+def test_a_refutation_that_only_a_report_of_the_first_release_holds_is_kept(lab, host):
+    claim = "seeds: 5\nclaims: [{metric: look.sharpness, variant: %s}]"
+    lab("run", lab.experiment(claim % "higher", baseline=noise(), soft=blurred()), "--host", host.url)
+    folder = lab.store / "experiments/trial"
+    for path in (folder / "summary.json", *folder.glob("history/*")):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"design": None, "refuted": []}))
+    assert "refuted_before" in lab("report", lab.experiment(claim % "lower"), "--json").json["claims"][0]["mark_kinds"]

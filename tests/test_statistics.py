@@ -6,10 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.verdicts import NOISES, power, wrong_shares
-from screentest.verdict.statistics import _chance_of_at_most, fewest_seeds, interval, judge, region_of
+from screentest.verdict.statistics import SignTest, _chance_of_at_most, fewest_seeds, interval, judgement_of, region_of
 
 HIGHER, NO_WORSE, EQUIVALENT = (region_of(claim, 1, "higher") for claim in ("higher", "no_worse", "equivalent"))
 differences = st.lists(st.integers(-3, 3).map(float), min_size=1, max_size=30)
+
+
+def judge(values, region, missing=0, comparisons=1):
+    return judgement_of(SignTest(region, comparisons), values, missing)
 
 
 @pytest.mark.parametrize("noise", NOISES)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
+from screentest.experiment.budget import budget_flag
 from screentest.measure.measurement import ClipMeasurement
 from screentest.render.runner import RunOptions
 from screentest.report.documents import ClipComparison, Results, results_document
@@ -56,12 +57,13 @@ def run(
     replay: bool = False,
     archive: bool | None = None,
     immich_url: str | None = None,
+    budget: str | int | None = None,
 ) -> Results:
     """Check, render, measure, report and archive an experiment. A failed gate or render raises nothing."""
     from screentest.stages.run import run  # Immich's client is slow to import
 
     settings = settings_from(store, host, headers, ca_file, immich_url)
-    options = RunOptions(cold, warm_up, retry, replay, environment, wait)
+    options = RunOptions(cold, warm_up, retry, replay, environment, wait, budget=budget_flag(budget))
     return results_document(run(Path(experiment), settings, options, archive))
 
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 
+from screentest.analysis.reach import reach_warnings, schedule_problems
 from screentest.errors import suggestion
-from screentest.experiment.claims import comparisons_of
+from screentest.experiment.claims import NO_HARM, comparisons_of
 from screentest.experiment.experiment import Experiment
-from screentest.experiment.front_matter import BareMaximum, Bounds, Claim
+from screentest.experiment.front_matter import BareMaximum, Bounds, Claim, FrontMatter
 from screentest.experiment.misread_settings import OF_RENDERING
 from screentest.experiment.mistyped_patterns import doubt_about_forbidden
 from screentest.experiment.spelling import Percentage
 from screentest.measure.metric import Metric
-from screentest.verdict.statistics import fewest_seeds
 
 Metrics = Mapping[str, Metric]
 _LISTED_VARIANTS = 12
@@ -76,6 +76,14 @@ def _claim_problem(claim: Claim, experiment: Experiment, metrics: Metrics) -> st
     return None
 
 
+def with_implied_claims(settings: FrontMatter, metrics: Metrics) -> FrontMatter:
+    """A search for which nothing is claimed of the clips must find no harm."""
+    claimed = (metrics[claim.metric] for claim in settings.claims if claim.metric in metrics)
+    if not settings.find or not all(metric.is_cost for metric in claimed):
+        return settings
+    return settings.model_copy(update={"claims": [*settings.claims, NO_HARM]})
+
+
 def design_problems(experiment: Experiment, metrics: Metrics) -> list[str]:
     settings = experiment.settings
     found = [("gates", _gate_problem(*gate, metrics)) for gate in settings.gates.items()]
@@ -85,6 +93,10 @@ def design_problems(experiment: Experiment, metrics: Metrics) -> list[str]:
         found.append(
             (f"claims.{number}", "it is made twice." if is_repeated else _claim_problem(claim, experiment, metrics))
         )
+    if settings.find and settings.find.metric not in metrics:
+        found.append(("find", _unknown(settings.find.metric, metrics)))
+    if not (experiment.problems or any(problem for _, problem in found)):
+        found += schedule_problems(experiment, metrics)
     return [f"{experiment.page}: {where}: {problem}" for where, problem in found if problem]
 
 
@@ -95,6 +107,7 @@ def unswitched_problems(experiment: Experiment, metrics: Metrics, in_use: Metric
         switched_off |= {name for name, metric in metrics.items() if metric.kind == "said" and metric.is_of_pair}
     named = [("gates", name) for name in settings.gates] + [("golden", name) for name in settings.golden or {}]
     named += [(f"claims.{number}", claim.metric) for number, claim in enumerate(settings.claims)]
+    named += [("find", settings.find.metric)] if settings.find else []
     for where, name in named:
         if name in switched_off:
             yield f"{experiment.page}: {where}: {name} needs a model. Add `perception: true` to the front matter."
@@ -119,22 +132,11 @@ def design_warnings(experiment: Experiment, metrics: Metrics) -> Iterator[str]:
         for scene in dict.fromkeys(scene.name for scene in experiment.scenes):
             if not bounds.is_off and (lacking := _lacking(metrics[name], experiment, scene)):
                 yield f"The scene {scene} has no {lacking}, so the gate {name} will fail."
-    if not (comparisons := experiment.comparisons):
-        return
+    comparisons = experiment.comparisons
     claimed = dict.fromkeys((metrics[each.claim.metric], each.claim.margin or 0) for each in comparisons)
     for metric, margin in claimed:
         if margin >= 1 and not isinstance(margin, Percentage) and (metric.is_ratio or metric.is_share):
             yield f"A margin on {metric.name} is a share, so {margin:g} allows {margin:.0%}. For 5%, write 0.05."
         if metric.is_capped and margin and (floor := (metric.of_twins or 0) - margin) > _USUAL_PSNR_DB:
             yield f"A margin on psnr_db counts down from 100 dB, so this asks for {floor:g} dB. For 35 dB, write 65."
-    needed, seeds = fewest_seeds(len(comparisons)), min(v.seeds for c in comparisons for v in c.variants)
-    if seeds < needed:
-        among, fewer = (
-            (f"with {len(comparisons)} comparisons, ", ", or make fewer comparisons") if comparisons[1:] else ("", "")
-        )
-        yield (
-            f"This design cannot reach a verdict: {among}a claim needs at least {needed} seeds that all agree, and it "
-            f"has {seeds}. Add seeds{fewer}; as it is, it can only be undecided."
-        )
-    elif seeds == needed and any(metric.includes_loading for metric, _ in claimed):
-        yield f"A cold first pair would leave a claim on time short of its {needed} seeds. Add one, or pass --warm-up."
+    yield from reach_warnings(experiment, metrics)

@@ -30,13 +30,16 @@ def difference(metric: Metric, pair: PairResult) -> float | None:
     return round(arms[1] - arms[0], 9)
 
 
+def is_fit_alone(metric: Metric, pair: PairResult) -> bool:
+    """A time is, if both renders had the host to themselves, and were both warm or both cold."""
+    ours, theirs = pair.baseline.timing, pair.variant.timing
+    is_alike = ours.cold == theirs.cold or not metric.includes_loading
+    return is_alike and not (ours.shared or theirs.shared) and difference(metric, pair) is not None
+
+
 def fit_to_compare(metric: Metric, pairs: Sequence[PairResult]) -> list[PairResult]:
     """For a time, these are the warm pairs that had the host to themselves, or failing that the cold ones."""
     if metric.kind != "time":
         return list(pairs)
-    alone = [pair for pair in pairs if not (pair.baseline.timing.shared or pair.variant.timing.shared)]
-    timed = [pair for pair in alone if difference(metric, pair) is not None]
-    if not metric.includes_loading:
-        return timed
-    alike = [pair for pair in timed if pair.baseline.timing.cold == pair.variant.timing.cold]
-    return [pair for pair in alike if not pair.variant.timing.cold] or alike
+    fit = [pair for pair in pairs if is_fit_alone(metric, pair)]
+    return [pair for pair in fit if not (metric.includes_loading and pair.variant.timing.cold)] or fit

@@ -30,6 +30,11 @@ class Breach:
     bound: Bounds | None = None
     against_pin: bool = False
 
+    @property
+    def is_ruin(self) -> bool:
+        """Nothing more can be learnt from such a clip."""
+        return self.gate == "ruined" or (self.gate in (*_RUINS, "pure_noise") and (self.value or 0) > _MOST)
+
 
 def _out_of_bounds(name: str, value: Value, bounds: Bounds) -> str | None:
     if value.number is None:
@@ -164,7 +169,7 @@ def record_breaches(records: Records, pins: Sequence[Pin]) -> Iterator[Breach]:
     for render in records.renders:
         if render.state == "rejected":
             yield Breach("evidence", render, f"{render.name}: {render.error}")
-    planned = {(render.scene, render.arm, render.seed) for render in records.renders}
+    planned = {(render.scene, render.arm, render.seed) for render in (*records.renders, *records.skipped)}
     for pin in pins:
         if (pin.scene, pin.arm, pin.seed) not in planned:
             text = f"{pin.scene} {pin.arm} seed {pin.seed} is pinned, but no longer rendered. Pin again."

@@ -116,6 +116,14 @@ def _grouped(pairs: Sequence[PairResult], by: str) -> Mapping[str, list[PairResu
     return groups
 
 
+def shows_harm(pairs: Sequence[PairResult]) -> bool:
+    """Two clips of one take differ by nothing else, so there a single pair shows even faint harm."""
+    if len({pair.variant.unit for pair in pairs}) > 1:
+        return bool(harms_of(pairs))
+    same_takes = (pair for pair in pairs if pair.measurement and pair.measurement.reading == "the same take")
+    return any(lean >= _LEAST_LEAN for pair in same_takes for lean, _ in pair.leans.values())
+
+
 def harms_of(pairs: Sequence[PairResult]) -> tuple[ArmHarm, ...]:
     """Returns the worst first."""
     measured = [pair for pair in pairs if pair.is_done and pair.measurement]

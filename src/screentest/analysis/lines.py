@@ -1,15 +1,19 @@
 """Each variant of each scene, summed up over its seeds."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
+from typing import get_args
 
 from screentest.analysis.differences import both_arms, difference, fit_to_compare
 from screentest.analysis.records import PairResult, Records, RenderResult
+from screentest.analysis.schedule.trials import Fatal
 from screentest.experiment.pairing import BASELINE
 from screentest.measure.meters.capture import number_in
 from screentest.measure.metric import Metric
+from screentest.store.records import SkipReason
 from screentest.verdict.statistics import interval
 
 
@@ -40,6 +44,13 @@ class Line:
     """Only pairs that are done are here."""
     repeats: Sequence[PairResult]
     spreads: Sequence[PairResult]
+    skipped: Sequence[RenderResult] = ()
+    collapsed: Collection[PairResult] = ()
+
+    @property
+    def stopped_for(self) -> SkipReason | None:
+        """Tells what was wrong with an arm that its schedule gave up."""
+        return next((render.skip for render in self.skipped if render.skip in get_args(Fatal)), None)
 
     @property
     def first(self) -> RenderResult:
@@ -57,8 +68,10 @@ class Line:
         return (centre([a for a, _ in known]), centre([b for _, b in known])) if known else None
 
     def speed_up(self, name: str) -> SpeedUp | None:
+        """A collapsed clip is quick to make, and that is no gain."""
         metric = self.metrics[name]
-        if not (fit := fit_to_compare(metric, self.pairs)):
+        sound = [pair for pair in self.pairs if pair not in self.collapsed]
+        if self.stopped_for or 2 * len(sound) <= len(self.pairs) or not (fit := fit_to_compare(metric, sound)):
             return None
         gains = [-(difference(metric, pair) or 0) for pair in fit]
         low, high = (math.exp(end) if math.isfinite(end) else None for end in interval(gains))
@@ -78,11 +91,14 @@ class Line:
         return " to ".join(dict.fromkeys(ordered[:1] + ordered[-1:])) or None
 
 
-def lines_of(records: Records, metrics: Mapping[str, Metric]) -> tuple[Line, ...]:
+def lines_of(records: Records, metrics: Mapping[str, Metric], collapsed: Collection[RenderResult]) -> tuple[Line, ...]:
     variants: dict[tuple[str, str], list[RenderResult]] = {}
     for render in records.renders:
         if render.plain_arm != BASELINE and not render.is_control:
             variants.setdefault((render.scene, render.arm), []).append(render)
+    skipped = defaultdict(list)
+    for render in records.skipped:
+        skipped[render.scene, render.arm].append(render)
 
     def line(renders: list[RenderResult]) -> Line:
         own = set(renders)
@@ -92,6 +108,7 @@ def lines_of(records: Records, metrics: Mapping[str, Metric]) -> tuple[Line, ...
             tuple(pair for pair in floors if pair.is_done and (pair.baseline.scene, pair.baseline.arm) in baselines)
             for floors in (records.repeats, records.spreads)
         )
-        return Line(metrics, tuple(renders), pairs, repeats, spreads)
+        ruined = [pair for pair in pairs if pair.variant in collapsed]
+        return Line(metrics, tuple(renders), pairs, repeats, spreads, skipped[renders[0].scene, renders[0].arm], ruined)
 
     return tuple(map(line, variants.values()))

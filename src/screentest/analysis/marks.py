@@ -1,5 +1,6 @@
 """Reasons to doubt a verdict. They go wherever the verdict goes."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,12 +10,14 @@ from typing import Literal
 from screentest.analysis.gates import Breach
 from screentest.analysis.harm import ArmHarm
 from screentest.analysis.records import PairResult, Records, RenderResult
+from screentest.analysis.schedule.trials import Sample
 from screentest.measure.metric import Metric
 from screentest.store.records import Entry
 
 MarkKind = Literal[
     "refused",
     "harmed",
+    "ruined_seeds",
     "gated",
     "untreated",
     "equal_seeds",
@@ -68,7 +71,11 @@ def scenes_of_one_take(metric: Metric, pairs: Sequence[PairResult], records: Rec
     """There the seeds are no independent trials. Times vary by themselves, whatever the seed."""
     baselines = {pair.baseline for pair in pairs if not metric.is_cost}
     spreads = (each for each in records.spreads if each.baseline in baselines)
-    return {each.baseline.scene for each in spreads if _is_one_take(each, metric)}
+    # Only a few neighbours are compared, but a take that comes again later has the very same figures.
+    seen = {(r.scene, r.unit): r.measurement for r in baselines if not metric.is_heard}
+    figures = Counter((scene, repr(clip.look)) for (scene, _), clip in seen.items() if clip and clip.look)
+    repeated = {scene for (scene, _), count in figures.items() if count > 1}
+    return repeated | {each.baseline.scene for each in spreads if _is_one_take(each, metric)}
 
 
 def one_take_marks(scenes: Collection[str]) -> Iterator[Mark]:
@@ -87,6 +94,21 @@ def harm_marks(pairs: Sequence[PairResult], harms: Sequence[ArmHarm]) -> Iterato
     if words:
         found = "; ".join(dict.fromkeys(words))
         yield Mark("harmed", f"The variant is harmed ({found}). A harmed clip can be fast, and free of pops.")
+
+
+def ruin_marks(sample: Sample, metric: Metric, is_by_scene: bool) -> Iterator[Mark]:
+    """A median says nothing of a variant that ruins a few seeds and leaves the rest alone."""
+    region, units = sample.question.region, "scenes" if is_by_scene else "seeds"
+
+    def is_beyond(value: float) -> bool:
+        return not metric.is_cost and (region.above(value) or region.below(value))
+
+    if count := sum(is_beyond(o.value) or any(t.is_ruined for t in o.trials) for o in sample.known):
+        yield Mark(
+            "ruined_seeds",
+            f"{count} of its {len(sample.known)} {units} {'is' if count == 1 else 'are'} ruined: harmed, or beyond the "
+            f"margin. The verdict is about the typical one; to ask for most {units}, give the claim a `share`.",
+        )
 
 
 def history_marks(

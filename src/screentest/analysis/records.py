@@ -1,10 +1,10 @@
 """What an analysis is made from: where each render stands, how they pair up, and what was measured."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from screentest.measure.harm import Sign
 from screentest.measure.measurement import ClipMeasurement, PairMeasurement
@@ -13,9 +13,9 @@ from screentest.measure.meters.adherence.record import Adherence
 from screentest.measure.metric import Value
 from screentest.measure.torch_peak import torch_peak_doubt
 from screentest.render.evidence import EvidenceCheck
-from screentest.store.records import Entry, OutputFile, Render, Timing, Vram
+from screentest.store.records import Entry, OutputFile, Render, SkipReason, Timing, Vram
 
-State = Literal["done", "rejected", "out_of_memory", "failed", "unfinished", "missing"]
+State = Literal["done", "rejected", "out_of_memory", "failed", "unfinished", "missing", "skipped"]
 
 
 def original_tail(render: Render, file: OutputFile) -> str:
@@ -35,6 +35,9 @@ class RenderResult(Subject):
     key: str = ""
     unit: int = 0
     """It is equal for the renders that count as one seed, across arms and scenes."""
+    group: str = ""
+    """It is equal for a baseline and the arms that are paired with it."""
+    skip: SkipReason | None = None
     is_control: bool = False
     take: str = ""
     """It tells apart finished clips whose names have no seed."""
@@ -114,6 +117,10 @@ class Records:
     """Gathering gives these without values. Measuring gives them anew, with every metric's."""
 
     renders: Sequence[RenderResult] = ()
+    skipped: Sequence[RenderResult] = ()
+    """A schedule left these out. They are not among `renders`."""
+    skips: Mapping[str, SkipReason] = field(default_factory=dict)
+    """The last run left these keys out."""
     pairs: Sequence[PairResult] = ()
     repeats: Sequence[PairResult] = ()
     """Each is a baseline with itself rendered again."""
@@ -133,6 +140,13 @@ class Records:
     @property
     def with_pinned(self) -> list[RenderResult]:
         return [*self.renders, *(pair.baseline for pair in self.replays)]
+
+    def without(self, reasons: Mapping[RenderResult, SkipReason]) -> Self:
+        """Sets these aside as skipped, unless something has come of them."""
+        unmade = (r for r in self.renders if r in reasons and r.state in ("missing", "unfinished", "failed"))
+        skipped = {r: replace(r, state="skipped", skip=reasons[r], error=None) for r in unmade}
+        kept = tuple(render for render in self.renders if render not in skipped)
+        return replace(self, renders=kept, skipped=(*self.skipped, *skipped.values()))
 
     def values_by_render(self) -> dict[RenderResult, Mapping[str, Value]]:
         """A pair's values go with its variant."""

@@ -28,11 +28,15 @@ def about(judged: Judged, subjects: dict[tuple[str, str], str]) -> list[str]:
     return [subjects[variant.scene, variant.arm] for variant in judged.comparison.variants]
 
 
+def claim_words(metric: str, variant: str, margin: float | None, arm: str, scene: str | None) -> str:
+    where, by = f" in {scene}" if scene else "", f", by a margin of {margin:g}" if margin else ""
+    return f"{metric} is {variant} with {arm}{where}{by}"
+
+
 def refutations_in(claims: Sequence[Judged], subjects: dict[tuple[str, str], str]) -> Iterator[Refutation]:
     for judged in (each for each in claims if each.judgement.verdict == "refuted"):
-        claim, margin = judged.comparison.claim, judged.comparison.claim.margin
-        words = f"{claim.metric} is {claim.variant} with {judged.comparison.arm}"
-        words += (f" in {claim.scene}" if claim.scene else "") + (f", by a margin of {margin:g}" if margin else "")
+        claim = judged.comparison.claim
+        words = claim_words(claim.metric, claim.variant, claim.margin, judged.comparison.arm, claim.scene)
         look, seeds = look_of(judged.comparison), judged.judgement.n
         yield Refutation(look=look, claim=words, seeds=seeds, about=about(judged, subjects))
 

@@ -7,7 +7,7 @@ import typer
 
 from screentest.cli import options
 from screentest.cli.output import complain, print_json, print_table, say
-from screentest.cli.summary import conclude, print_results, say_archived
+from screentest.cli.summary import conclude, print_results, say_archived, tell, tell_search
 
 
 def demo(
@@ -16,10 +16,20 @@ def demo(
     ),
     as_json: options.AsJson = False,
 ) -> None:
-    """Run a whole experiment on the built-in rehearsal host."""
+    """Run an experiment and a search on the built-in rehearsal host."""
+    from screentest.report import documents
     from screentest.stages.demo import demo
 
-    conclude(demo(out), as_json)
+    claimed, searched = demo(out)
+    if as_json:
+        first, second = (documents.as_json(documents.results_document(each)) for each in (claimed, searched))
+        print_json({**first, "choice": second["choice"], "answer": second["answer"], "search": second})
+    else:
+        tell(claimed, as_json)
+        say(f"\n{searched.analysis.title}\n")
+        tell_search(searched)
+        say(f"Report: {searched.report}")
+    raise typer.Exit(max(claimed.exit_status, searched.exit_status))
 
 
 def new(
@@ -51,20 +61,21 @@ def check(
     retry: options.Retry = False,
     environment: options.EnvironmentLabel = None,
     replay: options.Replay = False,
+    budget: options.Budget = None,
     archiving: options.Archive = None,
     immich_url: options.ImmichUrl = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Find every problem before any GPU time, and print the plan."""
+    from screentest.experiment.budget import budget_flag
     from screentest.measure.extra import missing_extra
     from screentest.measure.meters.adherence.counter import preflight_notes
     from screentest.render.runner import RunOptions
     from screentest.stages.check import check
 
     settings = options.settings(store, host, headers, ca_file, immich_url)
-    preflight = check(
-        experiment, settings, RunOptions(retry=retry, replay=replay, environment=environment), archive=archiving
-    )
+    how = RunOptions(retry=retry, replay=replay, environment=environment, budget=budget_flag(budget))
+    preflight = check(experiment, settings, how, archive=archiving)
     plan, found = preflight.plan, preflight.experiment
     expected = [scene.expect for scene in found.settings.scenes.values()]
     found.warnings += preflight_notes((label for each in expected for label in each.counts), settings)
@@ -85,7 +96,13 @@ def check(
             for cells, reused in ((plan.to_render + plan.elsewhere, False), (plan.reused, True))
             for c in cells
         ]
-        counts = {"to_render": len(plan.to_render), "reused": len(plan.reused), "hours": plan.hours}
+        costs = {name: {"renders": n, "hours": plan.hours_of(n)} for name, n in plan.counts._asdict().items()}
+        counts: dict[str, object] = {
+            "to_render": plan.counts.most,
+            "reused": len(plan.reused),
+            "hours": plan.hours_of(plan.counts.most),
+        }
+        counts |= {"skipped": len(plan.skipped), **costs}
         checked = {
             "experiment": found.name,
             "host_checked": preflight.host is not None,
@@ -115,16 +132,19 @@ def run(
     retry: options.Retry = False,
     environment: options.EnvironmentLabel = None,
     replay: options.Replay = False,
+    budget: options.Budget = None,
     archiving: options.Archive = None,
     immich_url: options.ImmichUrl = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Check, render, label, measure, report and archive."""
+    from screentest.experiment.budget import budget_flag
     from screentest.render.runner import RunOptions
     from screentest.stages.run import run
 
     settings = options.settings(store, host, headers, ca_file, immich_url)
-    conclude(run(experiment, settings, RunOptions(cold, warm_up, retry, replay, environment, wait), archiving), as_json)
+    how = RunOptions(cold, warm_up, retry, replay, environment, wait, budget=budget_flag(budget))
+    conclude(run(experiment, settings, how, archiving), as_json)
 
 
 def render(
@@ -139,15 +159,17 @@ def render(
     retry: options.Retry = False,
     environment: options.EnvironmentLabel = None,
     replay: options.Replay = False,
+    budget: options.Budget = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Check, and render what the store lacks."""
+    from screentest.experiment.budget import budget_flag
     from screentest.render.runner import RunOptions
     from screentest.stages.check import check
     from screentest.stages.render import render
     from screentest.stages.report import unmeasured
 
-    how = RunOptions(cold, warm_up, retry, replay, environment, wait)
+    how = RunOptions(cold, warm_up, retry, replay, environment, wait, budget=budget_flag(budget))
     preflight = check(experiment, options.settings(store, host, headers, ca_file), how, needs_host=True)
     conclude(unmeasured(render(preflight, how)), as_json)
 

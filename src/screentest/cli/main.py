@@ -17,7 +17,8 @@ import typer
 from screentest import __version__
 from screentest.cli import branch, experiments, files, host, pipeline, results, review
 from screentest.cli.crash import plain_words, record_crash
-from screentest.cli.output import ProgressLines, complain, print_json
+from screentest.cli.output import complain, print_json
+from screentest.cli.progress import ProgressLines
 from screentest.errors import BadInput, ScreentestError
 
 _CRASHED, _INTERRUPTED, _PIPE_CLOSED = 70, 130, 141

@@ -38,6 +38,9 @@ EnvironmentLabel = Annotated[
     str | None, Option("--environment", metavar="LABEL", help="Which of the declared environments the host now is.")
 ]
 Replay = Annotated[bool, Option("--replay", help="Render again what is pinned, though the host has not changed.")]
+Budget = Annotated[
+    str | None, Option("--budget", metavar="6h|N", help="Spend at most this much host time, or so many renders.")
+]
 Perception = Annotated[bool, Option("--perception", help="Add the meters that need the perception extra.")]
 
 

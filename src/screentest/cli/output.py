@@ -1,7 +1,6 @@
 """Results go to stdout, as text or as one JSON document; progress and errors go to stderr."""
 
 import json
-import logging
 import re
 import sys
 from collections.abc import Iterable
@@ -43,8 +42,3 @@ def print_table(table: "Table") -> None:
         drawn.add_row(*(text.Text(printable(cell)) for cell in row))
     console.Console(width=None if sys.stdout.isatty() else 200).print(drawn)
     say(*table.notes, "")
-
-
-class ProgressLines(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage(), file=sys.stderr)

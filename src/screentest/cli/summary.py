@@ -23,6 +23,16 @@ def say_archived(outcome: "Outcome") -> None:
         say(f"Archived {done.verified} files, {done.uploaded} of them new: {outcome.archive.album_url}")
 
 
+def tell_search(outcome: "Outcome") -> None:
+    from screentest.report import search
+
+    analysis = outcome.analysis
+    choice = analysis.search and analysis.search.choice
+    print_table(search.table(analysis))
+    paths = search.workflow_paths(outcome.folder, choice).values() if choice else ()
+    say(search.answer(analysis), *(f"Workflow: {path}" for path in paths))
+
+
 def tell(outcome: "Outcome", as_json: bool) -> None:
     from screentest.report import morning, tables, verdicts
 
@@ -41,6 +51,10 @@ def tell(outcome: "Outcome", as_json: bool) -> None:
                 print_table(table(analysis))
             say(*map(verdicts.harm_sentence, analysis.harms))  # again, since the tables have scrolled it away
             say(*("\n  ".join(verdicts.in_full(judged)) for judged in analysis.claims))
+        if analysis.search:
+            tell_search(outcome)
+        elif analysis.skipped and not outcome.report:
+            say(f"Skipped: {len(analysis.skipped)} renders.")
         say(f"Report: {outcome.report}" if outcome.report else f"Clips: {outcome.folder / 'originals'}")
         say_archived(outcome)
     complain("warning", outcome.warnings)

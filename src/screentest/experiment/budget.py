@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from screentest.errors import BadInput
+
 _SECONDS_IN = {"d|days?": 86400, "h|hrs?|hours?": 3600, "m|mins?|minutes?": 60, "s|secs?|seconds?": 1}
 _PART = re.compile(rf"([0-9]{{0,9}}[.,]?[0-9]{{1,2}}|[0-9]{{1,9}}) *({'|'.join(_SECONDS_IN)})(?![a-z]) *")
 
@@ -38,3 +40,10 @@ def parse_budget(given: object) -> Budget:
     if not seconds or _PART.sub("", text):
         raise ValueError("give the host's time, such as 6h, 90m or 1h30m, or a number of renders, such as 120")
     return Budget(seconds=seconds)
+
+
+def budget_flag(given: str | int | None) -> Budget | None:
+    try:
+        return None if given is None else parse_budget(given)
+    except ValueError as error:
+        raise BadInput(f"--budget {given}: {error}.") from error

@@ -3,10 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from screentest.experiment.front_matter import Claim
+from screentest.experiment.front_matter import Claim, FrontMatter
 from screentest.experiment.graph import comparable, digest
 from screentest.experiment.pairing import fold
 from screentest.experiment.scenes import Setting
+
+
+class NoHarm(Claim):
+    """A search makes this claim unasked. Faint harm that is steady across seeds fails it too."""
+
+
+NO_HARM = NoHarm(metric="harm", variant="no_worse", margin=1)
 
 
 @dataclass(frozen=True)
@@ -52,3 +59,9 @@ def comparisons_of(claims: Sequence[Claim], variants: Sequence[Variant]) -> list
         about = [variant for variant in variants if _is_about(claim, variant)]
         found += [Comparison(claim, [v for v in about if v.arm == arm]) for arm in dict.fromkeys(v.arm for v in about)]
     return found
+
+
+def compared_metrics(settings: FrontMatter) -> list[str]:
+    """These are claimed, or searched on."""
+    sought = [settings.find.metric] if settings.find else []
+    return list(dict.fromkeys([*(claim.metric for claim in settings.claims), *sought]))

@@ -7,12 +7,12 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator, model_validator
 
 from screentest.experiment.budget import Budget, parse_budget
-from screentest.experiment.limits import MAX_SEEDS
 from screentest.experiment.pack_name import pack_name
 from screentest.experiment.pairing import fold
 from screentest.experiment.seeds import is_seed_name
 from screentest.experiment.spelling import count_or_seeds, keyword, number_or_percentage
 from screentest.store.records import Environment
+from screentest.verdict.statistics import MAX_SEEDS
 
 FORMAT = 1
 USUAL_UP_TO = 20

@@ -5,8 +5,6 @@ MAX_PROSE_BYTES = 2**20
 MAX_NESTING = 64
 MAX_NODES = 2_000
 MAX_RENDERS = 10_000
-MAX_SEEDS = 200
-"""This bounds `up_to`, and what an undecided verdict may ask for."""
 MAX_PROMPT_FILE_BYTES = 4 * 2**20
 MAX_PROMPTS = 2_000
 MAX_PROMPT_CHARACTERS = 20_000

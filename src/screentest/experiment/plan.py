@@ -82,7 +82,7 @@ Group = list[Cell]
 def _group(experiment: Experiment, scene: Scene, index: int, input_sha256: Mapping[str, str]) -> Group:
     seed, arms = scene.seeds[index], scene.arms_at(index)
     keys = [render_key(scene.graph_at(arm, seed), input_sha256, _declared(experiment, arm)) for arm in arms]
-    together = digest([experiment.name, keys])[:16]
+    together = digest([experiment.name, scene.name, keys])[:16]
     return [Cell(experiment.name, scene, arm, seed, key, index, together) for arm, key in zip(arms, keys, strict=True)]
 
 

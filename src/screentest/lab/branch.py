@@ -52,7 +52,9 @@ def branch_name(settings: Settings, checkout: Path = Path()) -> str:
 
 
 def is_complete(preflight: Preflight) -> bool:
-    standings = (standing(group, partial(results_of, preflight.store), None) for group in preflight.groups)
+    settled = preflight.settled
+    groups = ([cell for cell in group if cell not in settled] for group in preflight.groups)
+    standings = (standing(group, partial(results_of, preflight.store), None) for group in groups if group)
     return all(each.is_complete for each in standings) and not preflight.plan.to_render
 
 
@@ -172,7 +174,8 @@ class Branch:
             for checked in filter(needs_host, map(self.check, sources)):  # the plan chose this host for these alone
                 rendered = render(self.check_on(host, checked, options), options)
                 store, cells = rendered.preflight.store, rendered.preflight.cells
-                lacking = (cell for cell in cells if not results_of(store, cell))
+                skipped = rendered.preflight.skips().reasons
+                lacking = (cell for cell in cells if not (cell.key in skipped or results_of(store, cell)))
                 failures = (f"{cell}: {without_result(store, cell).error}" for cell in lacking)
                 progress.experiments[checked.experiment.name] = [*rendered.problems, *failures]
         if problems := [f"{name}: {each}" for name, problems in progress.experiments.items() for each in problems]:

@@ -22,6 +22,7 @@ class Metric:
     kind: Literal["clip", "distance", "harm", "time", "memory", "votes", "expected", "said", "own"] = "clip"
     includes_loading: bool = False
     """Such a time is compared only between two warm renders, or two cold ones."""
+    is_count: bool = False
     is_heard: bool = False
     """It is about the sound, and not the picture."""
 

@@ -1,6 +1,7 @@
 """The rehearsal host's nodes: its own scene, and the few stock ones that a model-free graph needs."""
 
 import json
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -125,9 +126,10 @@ def _blur(_: Context, image: list[Pixels], blur_radius: int, sigma: float) -> tu
     return ([cv2.GaussianBlur(picture, (2 * blur_radius + 1,) * 2, sigma * blur_radius) for picture in image],)
 
 
-@node("RehearsalTurbo", ["IMAGE"], image=_IMAGE, steps=_int(1, 20))
-def _turbo(_: Context, image: list[Pixels], steps: int) -> tuple[list[Any]]:
+@node("RehearsalTurbo", ["IMAGE"], image=_IMAGE, steps=_int(1, 20), optional={"step_s": _float(0, 1)})
+def _turbo(_: Context, image: list[Pixels], steps: int, step_s: float = 0) -> tuple[list[Any]]:
     """The fewer the steps, the more the colours burn."""
+    time.sleep(steps * step_s)
     burn = (20 - steps) / 18
     greys = (cv2.cvtColor(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB) for picture in image)
     return ([cv2.addWeighted(picture, 1 + burn, grey, -burn, 0) for picture, grey in zip(image, greys, strict=True)],)

@@ -60,6 +60,8 @@ class RehearsalHandler(BaseHTTPRequestHandler):
                 self.reply(SCHEMA)
             case "GET", "queue":
                 self.reply(engine.queue())
+            case "GET", "history":
+                self.reply(dict(list(engine.history.items())[-int(query.get("max_items", 0)) :]))
             case "GET", "history", prompt_id:
                 self.reply({prompt_id: engine.history[prompt_id]} if prompt_id in engine.history else {})
             case "GET", "internal", "logs", "raw":

@@ -4,7 +4,7 @@ import hashlib
 import re
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -47,12 +47,14 @@ def _first_note(client: Client, name: str, text: str) -> str:
     return first
 
 
-def _as_one(files: Collection[ModelFile]) -> ModelFile:
+def _as_one(files: Sequence[ModelFile]) -> ModelFile:
     """Folders may hold different files of one name. Which a node reads is not known, so a change in any must show."""
-    if len(files) < 2:
-        return next(iter(files), ModelFile())
-    sizes, dates = [file.size_bytes or 0 for file in files], [file.modified or 0 for file in files]
-    return ModelFile(size_bytes=sum(sizes), modified=max(dates))
+    first, *others = files or [ModelFile()]
+    return (
+        first.model_copy(update={"namesakes": digest([(each.size_bytes, each.modified) for each in others])[:12]})
+        if others
+        else first
+    )
 
 
 class ProbedHost(Record):
@@ -108,7 +110,7 @@ class Launch:
         folders = {name: self.folders_of(name) for name in names}
         listings = {folder: self._listing(folder) for folder in set(chain(*folders.values()))}
         found = {name: [listings[folder].get(name) for folder in folders[name]] for name in names}
-        return {name: _as_one({file for file in files if file and file.is_known}) for name, files in found.items()}
+        return {name: _as_one([file for file in files if file and file.is_known]) for name, files in found.items()}
 
     def environment(self, model_names: Collection[str]) -> Environment:
         system, device = self.stats["system"], (self.stats.get("devices") or [{}])[0]

@@ -1,15 +1,17 @@
 """Renders what the plan lacks, keeping the GPU busy. Each step is recorded first, so a rerun can resume."""
 
 import logging
+import time
 import uuid
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from screentest.errors import ServiceFailed
+from screentest.experiment.budget import Budget
 from screentest.experiment.graph import model_names
 from screentest.experiment.plan import Cell, Group, results_of, standing
 from screentest.experiment.secrets import Secrets
@@ -23,6 +25,7 @@ from screentest.render.outcome import outcome_of
 from screentest.render.probe import with_probe_figures
 from screentest.render.submission import Submission, prepare
 from screentest.render.vram import VramWatch
+from screentest.render.warmth import Weights, left_loaded, weights_of
 from screentest.store.files import remove_scratch
 from screentest.store.records import Environment, JobText, Render, State
 from screentest.store.store import Store
@@ -41,6 +44,9 @@ class RunOptions:
     """This is the label of the declared environment that the host now is."""
     wait_s: float = 300
     commit: str | None = None
+    budget: Budget | None = None
+    keeps_warm: bool = False
+    """It warms up only where the host's last job did not leave the weights loaded."""
 
 
 class Runner:
@@ -49,7 +55,13 @@ class Runner:
         self._host, self._client, self._store = host, host.client, store
         self._local_inputs, self._options = local_inputs, options
         self._id = uuid.uuid4().hex[:12]
-        self._last_models: set[str] = set()
+        self._loaded: Weights = frozenset()
+        self._weights: dict[tuple[int, str], Weights] = {}
+        self._models: set[str] = set()
+        self._present: tuple[Launch, Environment] | None = None
+        self._held: dict[str, list[Render]] = {}
+        self._attempts: Counter[Cell] = Counter()
+        self._failed: set[Cell] = set()
         self._models_unloaded = False
         self._listener = Listener(host.client)
         self._downloads = ThreadPoolExecutor(1)
@@ -57,6 +69,9 @@ class Runner:
         self._disowned: frozenset[str] = frozenset()
         self.made: dict[str, Render] = {}
         """This run's attempts, by prompt id."""
+        self.on_start: Callable[[Cell, bool], None] = lambda cell, is_warm_up: None
+        self.on_end: Callable[[Cell, Render | None, float], None] = lambda cell, render, seconds: None
+        """A warm-up has no render. The seconds are the host's."""
 
     def close(self) -> None:
         self._listener.close()
@@ -101,53 +116,85 @@ class Runner:
         adopted = adopt(self._client, self._store, render)
         return adopted or _ended(render, "abandoned", "the host forgot the job, as after a crash or a restart")
 
-    def run(self, groups: Sequence[Group], disowned: frozenset[str]) -> None:
+    @contextmanager
+    def rendering(self, cells: Sequence[Cell], disowned: frozenset[str]) -> Iterator[None]:
         """`disowned` are the prompt ids of results to render again."""
-        self._disowned = disowned
-        turns: dict[tuple[str, str], int] = {}
+        self._disowned, self._models = disowned, model_names({id(c.arm): c.arm.graph for c in cells}.values())
         try:
-            for group in groups:
-                # Arms take turns to go first, within each scene, so that drift and cold starts favour neither.
-                scene = group[0].scene.name, group[0].arm.name
-                turns[scene] = turns[scene] + 1 if scene in turns else len(turns)
-                if not standing(group, self._results, None).is_complete:
-                    self._complete(group, backwards=bool(turns[scene] % 2))
+            yield
         except ServiceFailed:
-            self._finish_downloads()
+            self.downloads()()
             raise
-        self._finish_downloads()
+        self.downloads()()
 
-    def _finish_downloads(self) -> None:
-        for download in self._fetching:
-            download.result()
+    def downloads(self) -> Callable[[], None]:
+        """Returns a function that waits for those that have begun."""
+        begun = list(self._fetching)
+
+        def wait() -> None:
+            for download in begun:
+                download.result()
+
+        return wait
+
+    def step(self) -> tuple[int, int] | None:
+        events = (event for event in reversed(list(self._listener.events)) if event.type == "progress")
+        return next(((event.data.get("value", 0), event.data.get("max", 0)) for event in events), None)
 
     def _results(self, cell: Cell) -> list[Render]:
-        on_the_way = [r for r in list(self.made.values()) if r.key == cell.key and r.state == "rendered"]
-        return [r for r in results_of(self._store, cell) if r.prompt_id not in self._disowned] + on_the_way
+        if cell.key not in self._held:
+            self._held[cell.key] = [r for r in results_of(self._store, cell) if r.prompt_id not in self._disowned]
+        return self._held[cell.key]
 
-    def _complete(self, group: Group, backwards: bool) -> None:
-        attempts: Counter[Cell] = Counter()
-        failed: set[Cell] = set()
-        forgotten = None
-        models = model_names([cell.arm.graph for cell in group])
+    def _look(self) -> tuple[Launch, Environment]:
+        launch = self._client.patiently(self._host.launch)
+        if not self._present and not self._options.warm_up:
+            self._loaded = self._client.patiently(lambda: left_loaded(launch))
+        self._present = launch, self._client.patiently(lambda: launch.environment(self._models))
+        return self._present
+
+    def lacking(self, pair: Group) -> list[Cell]:
+        """Returns what this host can still render of it, as the host was last seen."""
+        if standing(pair, self._results, None).is_complete:
+            return []
+        state = standing(pair, self._results, (self._present or self._look())[1])
+        waiting = [c for c in state.to_render if c not in self._failed and self._attempts[c] < MAX_ATTEMPTS]
+        has_partner = any(cell in waiting or cell in state.unpaired for cell in pair[1:])
+        return [cell for cell in waiting if has_partner or cell not in state.stale]
+
+    def _weights_of(self, cell: Cell) -> Weights:
+        launch, _ = self._present or self._look()
+        if (name := (id(cell.arm), launch.id)) not in self._weights:
+            self._weights[name] = weights_of(cell.arm.graph, launch)
+        return self._weights[name]
+
+    def has_loaded(self, cell: Cell) -> bool:
+        return self._weights_of(cell) <= self._loaded
+
+    def warm_ups(self, cells: Collection[Cell]) -> list[Cell]:
+        """Returns one of them for each warm-up that they would take."""
+        options, (_, now) = self._options, self._present or self._look()
+        is_wanted = options.warm_up or (options.keeps_warm and "--cache-none" not in now.arguments)
+        cold = {self._weights_of(cell): cell for cell in cells if not self.has_loaded(cell)}
+        return list(cold.values()) if is_wanted and not options.cold else []
+
+    def complete(self, pair: Group, first: Cell) -> None:
+        """Renders `first`, and then the rest of the pair unless that would load other weights."""
         while True:
             # Asked before every render: a restart or a new model file makes a finished half useless.
-            launch = self._client.patiently(self._host.launch)
-            now = self._client.patiently(lambda: launch.environment(models))  # noqa: B023
-            state = standing(group, self._results, now)
-            waiting = [cell for cell in state.to_render if cell not in failed and attempts[cell] < MAX_ATTEMPTS]
-            partners = [cell for cell in group[1:] if cell in waiting or cell in state.unpaired]
-            if group[0] in waiting and group[0] in state.stale and not partners:
-                waiting.remove(group[0])
+            launch, now = self._look()
+            waiting = [cell for cell in self.lacking(pair) if self._weights_of(cell) == self._weights_of(first)]
             if not waiting:
                 return
             # What the host forgot goes first: if it crashes the host again, no partner was wasted on it.
-            cell = forgotten if forgotten and forgotten in waiting else waiting[-1 if backwards else 0]
-            attempts[cell] += 1
+            cell = first if first in waiting else waiting[0]
+            self._attempts[cell] += 1
             render = self._render(cell, launch, now)
-            forgotten = cell if render.state == "abandoned" else None
+            first = cell if render.state == "abandoned" else first
             if render.state == "failed":
-                failed.add(cell)
+                self._failed.add(cell)
+            elif render.state != "abandoned":
+                self._held[cell.key] = [*self._results(cell), render]
 
     def _render(self, cell: Cell, launch: Launch, now: Environment) -> Render:
         def prepared(stem: str) -> Submission:
@@ -155,25 +202,29 @@ class Runner:
                 lambda: prepare(cell, stem, launch, now, self._local_inputs, self._options.commit, self._id)
             )
 
-        submission = prepared(cell.file_stem)
-        models = {launch.id, *(cell.arm.graph.hashes[id] for id in submission.render.loaders)}
+        submission, warm_up_s = prepared(cell.file_stem), None
         if self._options.cold:
             self._client.patiently(self._unload_models)
             barrier = {"1": {"class_type": "PreviewAny", "inputs": {"source": uuid.uuid4().hex}}}
             self._run_unrecorded(launch, barrier)
-        elif self._options.warm_up and (self._models_unloaded or not models <= self._last_models):
-            log.info("Warming up")
-            self._run_unrecorded(launch, prepared("warm-up").graph)
+        elif self.warm_ups([cell]):
+            self.on_start(cell, True)
+            warm_up_s = self._run_unrecorded(launch, prepared("warm-up").graph)
+            self.on_end(cell, None, warm_up_s)
             self._models_unloaded = False
 
-        log.info("Rendering %s", cell)
+        self.on_start(cell, False)
+        began = time.monotonic()
+        submission = replace(submission, render=submission.render.model_copy(update={"warm_up_s": warm_up_s}))
         self._keep(submission.render)
         render = _masked(self._watch(submission), cell.arm.secrets)
         if self._models_unloaded:
             render = render.model_copy(update={"timing": render.timing.model_copy(update={"cold": True})})
         # Out of memory, the host unloads every model, though their loaders stay cached.
-        self._last_models, self._models_unloaded = models, render.state == "out_of_memory"
+        self._models_unloaded = render.state == "out_of_memory"
+        self._loaded = frozenset() if self._models_unloaded else self._weights_of(cell)
         self._keep(render)
+        self.on_end(cell, render, render.timing.total_s or time.monotonic() - began)
         if render.state == "rendered":
             self._fetching.append(self._downloads.submit(self._fetch, render))
         elif render.error:
@@ -220,12 +271,14 @@ class Runner:
     def _unload_models(self) -> None:
         self._client.request("POST", "/free", json={"unload_models": True, "free_memory": True})
 
-    def _run_unrecorded(self, launch: Launch, graph: Json) -> None:
+    def _run_unrecorded(self, launch: Launch, graph: Json) -> float:
         """A warm-up, or a barrier: /free is only a request, carried out between two jobs."""
         job = self._new_job(str(uuid.uuid4()), launch.id)
+        began = time.monotonic()
         with job.cancelled_on_interrupt(), suppress(Refused):
             job.post(graph, {})
             job.wait()
+        return round(time.monotonic() - began, 3)
 
 
 def _masked(render: Render, secrets: Secrets) -> Render:

@@ -11,7 +11,7 @@ from screentest.analysis.lines import median_of
 from screentest.media.decode import Clip
 from screentest.media.label import Label, labelled_pictures
 from screentest.media.text import draw_text, text_width
-from screentest.report import morning, tables, verdicts
+from screentest.report import morning, search, tables, verdicts
 
 _SIDE, _MARGIN, _TITLE_SIZE, _TEXT_SIZE = 1200, 48, 52, 28  # square, as Immich crops covers
 
@@ -22,6 +22,7 @@ def result_lines(analysis: Analysis) -> list[str]:
     gates = f"{len(analysis.failed_gates)} failed" if analysis.failed_gates else "passed"
     lines = [f"{done} of {len(analysis.renders)} renders done. Gates: {gates}."]
     lines[:0] = map(verdicts.harm_sentence, analysis.harms)
+    lines[:0] = [search.answer(analysis)] if analysis.search else []
     if analysis.rehearsal:
         lines.append("Rehearsal: no model ran.")
     lines += [
@@ -31,7 +32,7 @@ def result_lines(analysis: Analysis) -> list[str]:
     for (scene, arm, *cells), line in zip(summary.rows, analysis.lines, strict=True):
         ssim = tables.shown(median_of(line.pairs, "ssim"), "{:.3f}")
         named = [*zip(summary.headings[2:], cells, strict=True), ("SSIM", ssim)]
-        figures = (f"{name} {cell}" for name, cell in named if cell != tables.ABSENT)
+        figures = (f"{name} {cell}" for name, cell in named if cell not in ("", tables.ABSENT))
         lines.append(f"{scene}, {arm}: " + " · ".join(figures))
     return lines
 

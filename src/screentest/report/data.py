@@ -17,7 +17,8 @@ Row = dict[str, Any]
 def _line(line: Line, captures: Sequence[str]) -> Row:
     row: Row = {"scene": line.first.scene, "arm": line.first.plain_arm}
     row |= {f"setting.{name}": value for name, value in line.first.setting.items()}
-    row |= {"n": len(line.pairs), "planned": len(line.renders)}
+    row |= {"n": len(line.pairs), "planned": len(line.renders) + len(line.skipped)}
+    row |= {"collapsed": len(line.collapsed), "skipped": len(line.skipped), "stopped_for": line.stopped_for}
     for name, words in SPEED_UPS.items():
         found = line.speed_up(name)
         row |= {

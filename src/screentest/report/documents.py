@@ -17,10 +17,10 @@ from screentest.measure.measurement import ClipMeasurement, PairMeasurement
 from screentest.measure.meters.adherence.record import Adherence
 from screentest.measure.metric import Value
 from screentest.render.evidence import EvidenceCheck
-from screentest.report import verdicts
+from screentest.report import search, verdicts
 from screentest.report.data import Row, measurement_rows, table_rows
 from screentest.report.outcome import Outcome
-from screentest.store.records import Environment, Instrument, NodeFigures, Timing, Vram
+from screentest.store.records import Environment, Instrument, NodeFigures, SkipReason, Timing, Vram
 from screentest.verdict.statistics import Verdict
 
 # In an experiment's JSON, some parts of a record would swamp the rest, or say something twice.
@@ -41,6 +41,7 @@ class RenderDocument:
     labelled_clip: Path | None
     seconds: float | None
     error: str | None
+    skipped_for: SkipReason | None
     key: str | None
     time: Timing | None
     vram: Vram | None = field(metadata={_LEFT_OUT: ["samples"]})
@@ -104,6 +105,8 @@ class ClaimDocument:
     failed: int
     unmeasured: int
     left_out: int
+    skipped: int
+    unit: Literal["seed", "scene"]
     changed_after_renders: bool
     judged_before: bool
     marks: list[str]
@@ -136,6 +139,17 @@ class HarmDocument:
     text: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class ChoiceDocument:
+    arm: str
+    setting: Mapping[str, str]
+    confirmed: bool
+    n: int
+    effect: float | None
+    workflow: Path
+    text: str
+
+
 @dataclass(frozen=True)
 class AssetDocument:
     name: str
@@ -163,6 +177,9 @@ class Results:
     controls: ControlsDocument = field(repr=False)
     harm: list[HarmDocument]
     claims: list[ClaimDocument]
+    choice: ChoiceDocument | None
+    answer: str | None
+    """This is a search's one sentence, also when no setting qualifies."""
     depths: list[Depth] = field(repr=False)
     table: list[Row] = field(repr=False)
     archive: ArchiveDocument | None
@@ -212,6 +229,7 @@ def _render(outcome: Outcome, render: RenderResult) -> RenderDocument:
         state=render.state,
         reused=render.reused,
         error=render.error,
+        skipped_for=render.skip,
         vram=render.vram,
         torch_doubt=render.torch_doubt,
         measurement=render.measurement,
@@ -253,8 +271,8 @@ def claim_document(judged: Judged) -> ClaimDocument:
         **judged.comparison.claim.model_dump(exclude={"at", "arm"}),
         **{name: value for name, value in vars(found).items() if name != "interval"},
         interval=[end if math.isfinite(end) else None for end in found.interval],
-        confidence=found.confidence,
-        **{name: getattr(judged, name) for name in ("planned", "failed", "unmeasured", "left_out")},
+        **{name: getattr(judged, name) for name in ("planned", "failed", "unmeasured", "left_out", "skipped")},
+        unit="scene" if judged.is_by_scene else "seed",
         arm=variant.plain_arm,
         setting=variant.setting,
         scale="log_ratio" if judged.metric.is_ratio else "difference",
@@ -283,6 +301,20 @@ def harm_document(harm: ArmHarm) -> HarmDocument:
     return HarmDocument(variant.plain_arm, variant.setting, *found, len(harm.pairs), harm.flagged, text)
 
 
+def choice_document(outcome: Outcome) -> ChoiceDocument | None:
+    if not (outcome.analysis.search and (choice := outcome.analysis.search.choice)):
+        return None
+    return ChoiceDocument(
+        arm=choice.plain_arm,
+        setting=choice.setting,
+        confirmed=choice.confirmed,
+        n=choice.units,
+        effect=choice.effect,
+        workflow=next(iter(search.workflow_paths(outcome.folder, choice).values())),
+        text=search.answer(outcome.analysis),
+    )
+
+
 def _archive(outcome: Outcome) -> ArchiveDocument | None:
     if not (done := outcome.archived):
         return None
@@ -298,11 +330,13 @@ def results_document(outcome: Outcome) -> Results:
     return Results(
         experiment=analysis.name,
         rehearsal=analysis.rehearsal,
-        renders=[_render(outcome, render) for render in analysis.renders],
+        renders=[_render(outcome, render) for render in (*analysis.renders, *analysis.skipped)],
         pairs=pairs,
         controls=ControlsDocument(*controls),
         harm=list(map(harm_document, analysis.harms)),
         claims=list(map(claim_document, analysis.claims)),
+        choice=choice_document(outcome),
+        answer=search.answer(analysis) if analysis.search else None,
         depths=list(analysis.depths),
         table=table_rows(analysis),
         archive=_archive(outcome),

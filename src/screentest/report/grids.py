@@ -1,7 +1,7 @@
 """A sweep of crossed factors as a grid, which shows which of them brings a fault."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from statistics import fmean
 
 from screentest.analysis.analysis import Analysis
@@ -10,9 +10,10 @@ from screentest.experiment.scenes import spelt
 from screentest.report.tables import ABSENT, Table
 
 
-def _is_faulty(render: RenderResult) -> bool:
+def _is_faulty(render: RenderResult, collapsed: Collection[RenderResult]) -> bool:
     clip = render.measurement
-    return bool(clip and (clip.popping.count or any(fault.kind != "no_audio" for fault in clip.faults)))
+    has_fault = clip and (clip.popping.count or any(fault.kind != "no_audio" for fault in clip.faults))
+    return bool(has_fault) or render in collapsed
 
 
 _Cells = dict[tuple[tuple[str, str], ...], list[RenderResult]]
@@ -23,22 +24,30 @@ def _words(setting: Iterable[tuple[str, str]]) -> list[str]:
     return [text.removeprefix("=") for text in spelt(setting)]
 
 
-def _grid_cell(renders: Sequence[RenderResult]) -> str:
+def _grid_cell(planned: Sequence[RenderResult], collapsed: Collection[RenderResult]) -> str:
+    renders = [render for render in planned if not render.skip]
     clips = [render.measurement for render in renders if render.measurement]
     pops = [clip.popping.count for clip in clips if clip.popping.count is not None]
+    kinds = {fault.kind for clip in clips for fault in clip.faults} | {"collapsed" for r in renders if r in collapsed}
     parts = [
-        f"{sum(map(_is_faulty, renders))} of {len(clips)}" if clips else "",
+        f"{sum(_is_faulty(render, collapsed) for render in renders)} of {len(clips)}" if clips else "",
         f"{fmean(pops):.1f} pops" if pops else "",
-        ", ".join(sorted({fault.kind for clip in clips for fault in clip.faults} - {"no_audio"})),
+        ", ".join(sorted(kinds - {"no_audio"})),
         f"{len(renders) - len(clips)} without a clip" if len(clips) < len(renders) else "",
+        f"{len(planned) - len(renders)} skipped" if len(renders) < len(planned) else "",
     ]
     return "; ".join(filter(None, parts)) or ABSENT
 
 
-def _cause(cells: _Cells) -> Iterator[str]:
-    if not all(render.measurement for renders in cells.values() for render in renders):
+def _cause(planned: _Cells, collapsed: Collection[RenderResult]) -> Iterator[str]:
+    cells = {setting: [render for render in renders if not render.skip] for setting, renders in planned.items()}
+    if not all(renders and all(render.measurement for render in renders) for renders in cells.values()):
         return
-    bad = {setting for setting, renders in cells.items() if 2 * sum(map(_is_faulty, renders)) > len(renders)}
+    bad = {
+        setting
+        for setting, renders in cells.items()
+        if 2 * sum(_is_faulty(r, collapsed) for r in renders) > len(renders)
+    }
     common = set.intersection(*map(set, bad)) - set.intersection(*map(set, cells)) if bad else set()
     if common and bad == {setting for setting in cells if common <= set(setting)}:
         yield f"Most clips are affected with {' together with '.join(_words(sorted(common)))}, and in no other cell."
@@ -60,13 +69,19 @@ def _cells_of(variants: Sequence[RenderResult], baselines: Sequence[RenderResult
 
 def grids(analysis: Analysis) -> Iterator[tuple[str, Table]]:
     arms: dict[tuple[str, str], list[RenderResult]] = defaultdict(list)
-    for render in analysis.renders:
+    for render in (*analysis.renders, *analysis.skipped):
         if render.setting and not render.is_control:
             arms[render.scene, render.plain_arm].append(render)
     for (scene, arm), variants in arms.items():
         cells = {} if arm == "baseline" else _cells_of(variants, arms.get((scene, "baseline"), []))
         sides, tops = dict.fromkeys(setting[:-1] for setting in cells), dict.fromkeys(setting[-1] for setting in cells)
         if len(sides) > 1 and len(tops) > 1:
-            rows = [[" ".join(_words(s)), *(_grid_cell(cells.get((*s, top), [])) for top in tops)] for s in sides]
-            notes = [*_cause(cells), "Each cell: the clips with a fault or a pop, and the mean of their pops."]
+            rows = [
+                [" ".join(_words(s)), *(_grid_cell(cells.get((*s, top), []), analysis.collapsed) for top in tops)]
+                for s in sides
+            ]
+            notes = [
+                *_cause(cells, analysis.collapsed),
+                "Each cell: the clips with a fault or a pop, and the mean of their pops.",
+            ]
             yield f"{scene}, {arm}: by setting", Table(["Setting", *_words(tops)], rows, notes)

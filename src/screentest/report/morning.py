@@ -8,6 +8,7 @@ from screentest.analysis.lines import Line, median_of
 from screentest.analysis.records import PairResult
 from screentest.measure.metric import Metric
 from screentest.report.tables import ABSENT, Table, absences, shown
+from screentest.report.verdicts import SKIPS
 
 SPEED_UPS = {"time.step_s": "Step", "time.sampling_s": "Sampling", "time.total_s": "Job"}
 DISTANCES = {
@@ -26,7 +27,9 @@ def arrow(arms: tuple[float, float] | None, pattern: str) -> str:
 
 def pair_count(line: Line) -> str:
     identical = sum(pair.measurement.identical for pair in line.pairs if pair.measurement)
-    return f"{len(line.pairs)} of {len(line.renders)}" + (f", {identical} identical" if identical else "")
+    counts = {"identical": identical, "collapsed": len(line.collapsed), "skipped": len(line.skipped)}
+    parts = (f", {count} {what}" for what, count in counts.items() if count)
+    return f"{len(line.pairs)} of {len(line.renders) + len(line.skipped)}{''.join(parts)}"
 
 
 def _harm(line: Line) -> str:
@@ -45,6 +48,7 @@ def _cells(line: Line, captures: Iterable[str]) -> dict[str, str]:
         "Scene": line.first.scene,
         "Arm": line.first.arm,
         "Pairs": pair_count(line),
+        "Stopped since": SKIPS[line.stopped_for] if line.stopped_for else "",
         "Harm": _harm(line),
         **{f"{words} speed-up": str(line.speed_up(name) or ABSENT) for name, words in SPEED_UPS.items()},
         "Peak VRAM": arrow(line.arms("vram.peak_gib"), "{:.2f} GiB") + (" (saturated)" if saturated else ""),
@@ -65,7 +69,7 @@ def table(analysis: Analysis) -> Table:
     if any(render.record for render in analysis.renders):
         notes.append(
             "From five pairs on, a speed-up has its 90% interval. It leaves out pairs that shared the host, or of "
-            "which one render was cold: see --warm-up."
+            "which one render was cold or collapsed."
         )
     notes += absences("Adherence", [render.adherence.absent for render in analysis.renders if render.adherence])
     return Table(list(rows[0]) if rows else [], [list(row.values()) for row in rows], notes).without_empty_columns()
@@ -77,7 +81,8 @@ def _metric_cells(line: Line, metric: Metric) -> list[str]:
         known = sum(pair.values[metric.name].number is not None for pair in line.pairs)
         centre = median_of(line.pairs, metric.name)
         return [str(known), "infinite" if known and centre is None else shown(centre, pattern)]
-    return [str(len(line.known(metric.name))), arrow(line.arms(metric.name), pattern)]
+    ruin = " (collapsed)" if metric.is_cost and line.collapsed else ""
+    return [str(len(line.known(metric.name))), arrow(line.arms(metric.name), pattern) + ruin]
 
 
 def named_metrics(analysis: Analysis) -> Table:

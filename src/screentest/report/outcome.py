@@ -69,9 +69,8 @@ class Outcome:
 
     @property
     def run_failures(self) -> list[str]:
-        failed = (render for render in self.analysis.renders if render.state not in ("done", "rejected"))
         problems = dict.fromkeys([*self.analysis.problems, *self.problems])
-        return [*problems, *(f"{render.name}: {render.error}" for render in failed)]
+        return [*problems, *(f"{render.name}: {render.error}" for render in self.analysis.failed_renders)]
 
     @property
     def failures(self) -> list[str]:

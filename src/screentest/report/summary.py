@@ -7,7 +7,7 @@ from screentest.analysis.analysis import Analysis
 from screentest.analysis.lines import Line
 from screentest.analysis.marks import AMENDMENTS
 from screentest.experiment.graph import digest
-from screentest.report import morning
+from screentest.report import morning, search
 from screentest.report.prose import hypothesis_of
 from screentest.report.verdicts import harm_sentence
 from screentest.store.branch_records import Summary
@@ -30,7 +30,7 @@ def _refuted(analysis: Analysis) -> Iterator[str]:
 def _doubts(analysis: Analysis) -> Iterator[str]:
     if gates := dict.fromkeys(breach.gate for breach in analysis.breaches):
         yield f"Gates failed: {', '.join(gates)}."
-    if lacking := sum(render.state not in ("done", "rejected") for render in analysis.renders):
+    if lacking := len(analysis.failed_renders):
         yield f"{lacking} of {len(analysis.renders)} renders failed or are missing."
     yield from analysis.problems[:1]
     yield from analysis.doubts
@@ -53,6 +53,8 @@ def _harms(analysis: Analysis) -> list[str]:
 
 
 def _figures(analysis: Analysis) -> Iterator[str]:
+    if analysis.search:
+        yield search.answer(analysis)
     yield from _harms(analysis)[:_MAX_LINES]
     if analysis.rehearsal:
         yield "rehearsal: no model ran"
@@ -60,9 +62,10 @@ def _figures(analysis: Analysis) -> Iterator[str]:
         yield f"gates failed: {len(analysis.breaches)}"
     if any(judged.has_mark(*AMENDMENTS) for judged in analysis.claims):
         yield "judged after a change: see the report"
-    yield from map(_headline, analysis.lines[:_MAX_LINES])
-    if len(analysis.lines) > _MAX_LINES:
-        yield f"and {len(analysis.lines) - _MAX_LINES} more"
+    lines = [line for line in analysis.lines if line.first not in analysis.rejected]
+    yield from map(_headline, lines[:_MAX_LINES])
+    if len(lines) > _MAX_LINES:
+        yield f"and {len(lines) - _MAX_LINES} more"
 
 
 def summary_of(analysis: Analysis, archive: Archive) -> Summary:
@@ -72,7 +75,7 @@ def summary_of(analysis: Analysis, archive: Archive) -> Summary:
         analysis.voted_at,
         *(datetime.fromisoformat(record.submitted_at) for record in records),
     ]
-    keys = {render: render.key or render.stem for render in analysis.renders}
+    keys = {render: render.key or render.stem for render in (*analysis.renders, *analysis.skipped)}
     finished = sorted(key for render, key in keys.items() if render.state in ("done", "rejected", "out_of_memory"))
     mark_kinds: set[str] = {mark.kind for judged in analysis.claims for mark in judged.marks}
     return Summary(

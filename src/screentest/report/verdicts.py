@@ -2,11 +2,15 @@
 
 import math
 from collections.abc import Iterator
+from typing import get_args
 
+from screentest.analysis.analysis import Analysis
 from screentest.analysis.claims import Judged
 from screentest.analysis.harm import ArmHarm
+from screentest.analysis.schedule.trials import Fatal
 from screentest.measure.meters.popping import REAL_RECALL
 from screentest.measure.metric import Metric
+from screentest.store.records import SkipReason
 from screentest.verdict.statistics import MAX_SEEDS
 
 _FINDINGS = {
@@ -17,8 +21,22 @@ _FINDINGS = {
 }
 
 
-def _seeds(count: int) -> str:
-    return f"{count} seed{'' if count == 1 else 's'}"
+SKIPS: dict[SkipReason, str] = {
+    "decided": "its claims were decided",
+    "futile": "no verdict was within reach",
+    "searched": "the search did not need it",
+    "later": "it is not known yet to be needed",
+    "collapsed": "it collapsed",
+    "out_of_memory": "it ran out of memory",
+    "evidence": "its evidence failed",
+    "failed": "its renders failed",
+    "budget": "the budget was spent",
+}
+_WORST_SCENES = 3
+
+
+def _units(count: int, judged: Judged) -> str:
+    return f"{count} {'prompt' if judged.is_by_scene else 'seed'}{'' if count == 1 else 's'}"
 
 
 def amount(metric: Metric, value: float) -> str:
@@ -29,6 +47,8 @@ def sentence(judged: Judged) -> str:
     claim, verdict, arm = judged.comparison.claim, judged.judgement.verdict, judged.comparison.arm
     metric, scenes = judged.metric, [variant.scene for variant in judged.comparison.variants]
     where = f"in {scenes[0]}" if len(scenes) == 1 else f"averaged over {len(scenes)} scenes"
+    if judged.is_by_scene:
+        where = f"for prompts like these {len(scenes)}"
     # Neither being far from the baseline, nor a change in a figure that has no good end, is being worse.
     is_neutral = claim.variant == "no_worse" and (metric.kind == "distance" or metric.worse == "either")
     holds, fails = _FINDINGS["equivalent" if is_neutral else claim.variant]
@@ -39,6 +59,9 @@ def sentence(judged: Judged) -> str:
     if claim.margin:
         size = f"{claim.margin * 100:g}%" if metric.is_ratio else f"{claim.margin:g}"
         said += f", by more than the margin of {size}" if verdict == "refuted" else f", within a margin of {size}"
+    if claim.share:
+        extent = f"more than {1 - claim.share:.0%}" if verdict == "refuted" else f"at least {claim.share:.0%}"
+        said += f", for {extent} of {'them' if judged.is_by_scene else 'seeds'}"
     doubt = "it is not known whether " if verdict == "undecided" else ""
     return f"{verdict.capitalize()}: {where}, {doubt}the {metric.words} {said}."
 
@@ -51,11 +74,27 @@ def _way_on(judged: Judged) -> str:
         return "More seeds will not help: let the seed that decides the clip move."
     if judged.failed or judged.unmeasured:
         return "Mend those before adding any."
+    if judged.why_skipped == "budget":
+        return "The budget was spent first. A run with a larger one goes on from here."
+    if judged.why_skipped == "later":
+        return "Run it again to go on."
+    if judged.why_skipped in get_args(Fatal):
+        return "Mend that before adding any."
+    if judged.stops_early and judged.left_out <= 1:
+        return "The effect lies too near the claim's edge for so few. Change the margin, and judge it on fresh seeds."
     if kind == "time" and judged.left_out > max(1, found.n):
         return "More seeds would fare alike: the table of times says why."
     if found.more_seeds:
-        return f"It needs about {found.more_seeds} more seed{'s' if found.more_seeds > 1 else ''}."
+        return f"It needs about {_units(found.more_seeds, judged).replace(' ', ' more ')}."
     return f"The effect lies so near the claim's edge that {MAX_SEEDS} seeds may not decide it."
+
+
+def _suffering(judged: Judged) -> str:
+    worst = {render.scene: value for value, render in reversed(judged.worst_first)}
+    scenes = list(dict.fromkeys(render.scene for _, render in judged.worst_first))[:_WORST_SCENES]
+    return (
+        "" if judged.metric.is_cost else ", ".join(f"{name} ({amount(judged.metric, worst[name])})" for name in scenes)
+    )
 
 
 def details(judged: Judged) -> Iterator[str]:
@@ -70,16 +109,22 @@ def details(judged: Judged) -> Iterator[str]:
         span = span if math.isfinite(found.interval[0]) else "no interval yet"
         at = worst[1].scene + worst[1].name.removeprefix(f"{worst[1].scene} {worst[1].arm}")
         beside = f"mean {mean}, worst {harm} ({at})"
-        yield f"Median difference {median} ({span}) over {_seeds(found.n)}; {beside}."
-        if judged.comparison.claim.margin and found.verdict == "supported" and judged.has_pair_beyond:
+        yield f"Median difference {median} ({span}) over {_units(found.n, judged)}; {beside}."
+        if judged.comparison.claim.share:
+            yield f"It holds for {judged.held} of them."
+        elif judged.comparison.claim.margin and found.verdict == "supported" and judged.has_pair_beyond:
             yield "That is the typical seed: the worst is beyond the margin, so watch it."
+    if judged.is_by_scene and (suffering := _suffering(judged)):
+        yield f"The prompts that suffer most: {suffering}."
+    if judged.why_skipped and judged.why_skipped != "searched":
+        yield f"Skipped: {_units(judged.skipped, judged)}, since {SKIPS[judged.why_skipped]}."
     lacking = {"failed or are not rendered": judged.failed, "lack this metric": judged.unmeasured}
     for what, count in lacking.items():
         if count:
-            yield f"{count} of {_seeds(judged.planned)} {what}, and count against either verdict."
+            yield f"{count} of {_units(judged.planned, judged)} {what}, and count against either verdict."
     if judged.left_out:
         why = "cold, untimed, or sharing the host" if metric.kind == "time" else "not every scene has them"
-        yield f"{judged.left_out} of {_seeds(judged.planned)} are left out: {why}."
+        yield f"{judged.left_out} of {_units(judged.planned, judged)} are left out: {why}."
     if metric.includes_loading and any(pair.variant.timing.cold for _, pair in judged.pairs):
         yield "These are the times of cold renders."
     if metric.kind == "distance":
@@ -108,3 +153,12 @@ def harm_details(harm: ArmHarm) -> str:
         f"It flags {pairs}." if harm.flagged else f"It is too small to flag any one of its {len(harm.pairs)} pairs."
     )
     return f"{extent} At its worst, in {harm.worst.variant.name}: {harm.example.text}"
+
+
+def so_far(analysis: Analysis) -> Iterator[str]:
+    """Yields a short line for each claim, for a run that is under way."""
+    for judged in analysis.claims:
+        claim, found = judged.comparison.claim, judged.judgement
+        where = f" in {claim.scene}" if claim.scene else ""
+        state = f"holds at {judged.held} of {found.n}" if found.verdict == "undecided" else found.verdict
+        yield f"{claim.metric} {claim.variant} with {judged.comparison.arm}{where}: {state}"

@@ -13,10 +13,10 @@ from jinja2.runtime import Context
 from screentest import __version__
 from screentest.measure.meters.distance import DistanceMeter
 from screentest.measure.meters.sound import SoundMeter
-from screentest.report import charts, grids, morning, plots, tables, verdicts
+from screentest.report import charts, grids, morning, plots, search, tables, verdicts
 from screentest.report.cards import Card, cards_of
 from screentest.report.data import csv_text, measurement_rows, table_rows
-from screentest.report.documents import as_json, breach_document, claim_document, harm_document
+from screentest.report.documents import as_json, breach_document, choice_document, claim_document, harm_document
 from screentest.report.outcome import Outcome
 from screentest.report.prose import as_markdown_text, prose_as_html, prose_as_markdown, without_title
 from screentest.report.summary import summary_of
@@ -45,6 +45,17 @@ TEMPLATES = Environment(
 TEMPLATES.filters.update(link=_link, text=as_markdown_text, as_html=prose_as_html, quoted=prose_as_markdown)
 TEMPLATES.filters.update(address=partial(quote, safe=":/%[]"))
 TEMPLATES.globals.update(charts=charts, grids=grids, morning=morning, plots=plots, tables=tables, verdicts=verdicts)
+TEMPLATES.globals.update(search=search)
+
+
+def _write_choice(outcome: Outcome) -> None:
+    """The file of an earlier choice must not stand for this one."""
+    choice = outcome.analysis.search and outcome.analysis.search.choice
+    paths = search.workflow_paths(outcome.folder, choice) if choice else {}
+    for path in set(outcome.folder.glob("choice*.api.json")) - set(paths.values()):
+        path.unlink()
+    for scene, graph in choice.graphs.items() if choice else ():
+        write_text(paths[scene], json.dumps(graph.to_api(), indent=2, ensure_ascii=False) + "\n")
 
 
 def _write_data(outcome: Outcome) -> None:
@@ -52,10 +63,12 @@ def _write_data(outcome: Outcome) -> None:
     table, measurements = table_rows(analysis), measurement_rows(analysis)
     write_text(folder / "report.csv", csv_text(table))
     write_text(folder / "measurements.csv", csv_text(measurements))
+    choice = choice_document(outcome)
     document = {
         "format": 1,
         "harm": as_json(list(map(harm_document, analysis.harms))),
         "claims": as_json(list(map(claim_document, analysis.claims))),
+        "choice": choice and {**as_json(choice), "workflow": choice.workflow.name},
         "breaches": as_json(list(map(breach_document, analysis.breaches))),
         "table": table,
         "measurements": measurements,
@@ -100,5 +113,6 @@ def write_report(outcome: Outcome) -> Outcome:
     for name in REPORT_FILES:
         write_text(folder / name, TEMPLATES.get_template(name).render(page))
     if analysis.name:
+        _write_choice(outcome)
         _write_data(outcome)
     return replace(outcome, report=folder / "report.html")

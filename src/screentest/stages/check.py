@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from screentest.analysis.design import design_problems, design_warnings, unswitched_problems
+from screentest.analysis.design import design_problems, design_warnings, unswitched_problems, with_implied_claims
+from screentest.analysis.reach import margin_warnings
 from screentest.archive.server import Server, server_in
 from screentest.errors import BadInput, Problems, ServiceFailed
 from screentest.experiment.experiment import Experiment, read_experiment
@@ -20,6 +21,7 @@ from screentest.render.host import Host
 from screentest.render.instruments import CACHE_NODE
 from screentest.render.runner import RunOptions
 from screentest.settings import Settings
+from screentest.stages.baselines import measured_baselines
 from screentest.stages.host_check import host_problems
 from screentest.stages.preflight import Preflight, tell_warnings
 from screentest.store.branch_records import Source
@@ -71,6 +73,7 @@ def examine(target: Target, settings: Settings, registry: Registry | None = None
         registry = registry.plus(_captures(experiment))
         preflight.registry = registry.with_perception(settings.perception)
         known = registry.with_perception().metrics
+        experiment.settings = with_implied_claims(experiment.settings, known)
         problems += design_problems(experiment, known)
         problems += unswitched_problems(experiment, known, preflight.registry.metrics)
     if not problems:
@@ -106,6 +109,9 @@ def keyed(examined: Preflight, host: Host | None = None, outages: Sequence[str] 
 
 def planned(preflight: Preflight, options: RunOptions) -> Preflight:
     Problems(_disk_problems(preflight.store, preflight.make_plan(options).needed_bytes)).raise_if_any()
+    if preflight.plan.to_render:
+        for text in margin_warnings(preflight.experiment, preflight.registry.metrics, measured_baselines(preflight)):
+            preflight.experiment.warn(text)
     return preflight
 
 

@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from screentest.analysis.analysis import describe
+from screentest.analysis.analyse import describe
 from screentest.analysis.records import PairResult, Records, RenderResult
 from screentest.errors import BadInput, Problems
 from screentest.experiment.experiment import Experiment

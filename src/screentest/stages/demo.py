@@ -1,4 +1,4 @@
-"""A whole experiment on the built-in rehearsal host."""
+"""Two whole experiments on the built-in rehearsal host: one with claims, and a search."""
 
 from pathlib import Path
 
@@ -10,7 +10,11 @@ from screentest.settings import Settings
 from screentest.stages.run import run
 
 
-def demo(store: Path) -> Outcome:
+def demo(store: Path) -> tuple[Outcome, Outcome]:
     with rehearsal_host() as url:
         settings = Settings({"store": store, "comfyui_url": url}, flags_only=True)
-        return run(packaged("experiments/demo"), settings, RunOptions(), archiving=False)
+        claimed, searched = (
+            run(packaged(f"experiments/{name}"), settings, RunOptions(), archiving=False)
+            for name in ("demo", "demo-find")
+        )
+        return claimed, searched

@@ -17,7 +17,7 @@ from screentest.render.collect import clip_of
 from screentest.render.download import NoClip
 from screentest.render.evidence import captured, check_evidence
 from screentest.render.instruments import has_instruments
-from screentest.stages.render import Rendered
+from screentest.stages.preflight import Rendered
 from screentest.stages.saved_clips import other_clips, with_measured_clip
 from screentest.store.files import id_of, link_or_copy, short_stem
 from screentest.store.records import JobText, Pin, Render
@@ -30,6 +30,8 @@ _RETRY = "It is kept as a result; pass --retry to render it again."
 def _named_original(store: Store, cell: Cell, record: Render, stem: str) -> Clip:
     """Makes links in the experiment's folder and under its name: the render may first have served another one."""
     clip = clip_of(store, record)
+    if not store.has_files(record):  # a pipeline's schedule goes by what was measured of it before
+        return clip
 
     def linked(source: Path, tail: str = "") -> Path:
         target = store.experiment_folder(cell.experiment) / "originals" / f"{stem}{tail}{source.suffix}"
@@ -54,6 +56,7 @@ def _planned(cell: Cell, state: State, stem: str, error: str | None, record: Ren
         key=cell.key,
         output=cell.output,
         unit=cell.unit,
+        group=cell.planned_with,
         is_control=bool(cell.arm.repeats),
         state=state,
         stem=stem,
@@ -120,7 +123,7 @@ def without_result(store: Store, cell: Cell) -> RenderResult:
 
 
 def _of_group(rendered: Rendered, group: Group) -> Records:
-    store, outdated = rendered.preflight.store, rendered.preflight.plan.outdated
+    store, outdated = rendered.preflight.store, rendered.preflight.plan.redone.outdated
     found = standing(group, lambda cell: [r for r in results_of(store, cell) if r.prompt_id not in outdated], None)
     renders: list[RenderResult] = []
     for cell in group:
@@ -171,10 +174,18 @@ def _of_takes(experiment: Experiment) -> Iterator[Records]:
     numbers: dict[str, Iterator[int]] = defaultdict(count)
     for take in experiment.takes:
         arms, unit = {}, next(numbers[take.scene])  # scenes that number their seeds apart still share them, in order
+        unit = list(numbers).index(take.scene) if experiment.settings.unit == "scene" else unit
         for arm, folder in experiment.clip_folders.items():
             stem = file_stem(experiment.name, take.scene + f" {take.name}".rstrip(), arm, take.seed)
             render = RenderResult(
-                scene=take.scene, arm=arm, plain_arm=arm, seed=take.seed, stem=stem, unit=unit, take=take.name
+                scene=take.scene,
+                arm=arm,
+                plain_arm=arm,
+                seed=take.seed,
+                stem=stem,
+                unit=unit,
+                take=take.name,
+                group=f"{take.scene} {unit}",
             )
             if path := take.clips.get(arm):
                 id, expect = content_id(clip := Clip.of(path.absolute())), experiment.settings.expected_in(take.scene)
@@ -259,6 +270,7 @@ def gather(rendered: Rendered) -> Records:
         repeats=tuple(pair for part in parts for pair in part.pairs if pair.variant.is_control),
         spreads=tuple(_spreads(pairs)),
         replays=tuple(replays),
+        skips=rendered.preflight.skips().reasons,
         history=tuple(store.history(experiment.name)),
         problems=(*rendered.problems, *(problem for part in parts for problem in part.problems)),
         notes=(*(note for part in parts for note in part.notes), *_instrument_notes(renders), *replay_notes),

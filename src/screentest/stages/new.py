@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from screentest.errors import BadInput
-from screentest.experiment.front_matter import FORMAT
+from screentest.experiment.front_matter import FORMAT, USUAL_UP_TO
 from screentest.experiment.graph import PREFIX, Place
 from screentest.experiment.inputs import file_inputs, locate
 from screentest.experiment.pairing import SUFFIX, find_child
@@ -20,11 +20,16 @@ _PAGE = """\
 ---
 format: {format}
 {seeds}# varies: [ClassName]  # what may differ between the arms; anything else is then refused
-# claims: [{{metric: popping.count, variant: no_worse, margin: 1}}]  # a verdict needs 5 seeds or more
 ---
 # {name}
 
 Say what variant.api.json changes, what you expect it to buy, and what it might cost.
+"""
+_UNTIL_DECIDED = f"""\
+seeds: {{up_to: {USUAL_UP_TO}}}  # it stops as soon as the claims are decided
+claims:
+  - {{metric: harm, variant: no_worse, margin: 1}}
+  # - {{metric: time.total_s, variant: lower}}
 """
 
 
@@ -38,9 +43,9 @@ def new_experiment(name: str, workflow: Path) -> Path:
     graph = graph.with_inputs({Place(id, PREFIX): name for id in graph.savers if PREFIX in graph.nodes[id].inputs})
     folder = _EXPERIMENTS / name
     folder.mkdir(parents=True)
-    seeds = "seeds: 1  # pairs to render; both arms get the baseline's seed and the next ones\n"
     write_text(
-        folder / "EXPERIMENT.md", _PAGE.format(format=FORMAT, name=name, seeds=seeds if find_seeds(graph) else "")
+        folder / "EXPERIMENT.md",
+        _PAGE.format(format=FORMAT, name=name, seeds=_UNTIL_DECIDED if find_seeds(graph) else ""),
     )
     for arm in ("baseline", "variant"):
         write_text(folder / f"{arm}{SUFFIX}", json.dumps(graph.to_api(), indent=2, ensure_ascii=False) + "\n")

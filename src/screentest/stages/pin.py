@@ -11,7 +11,7 @@ from screentest.experiment.pairing import fold
 from screentest.settings import Settings
 from screentest.stages.check import check_offline
 from screentest.stages.gather import gather
-from screentest.stages.render import Rendered
+from screentest.stages.preflight import Rendered
 from screentest.store.files import atomically
 from screentest.store.records import Golden, Pin
 from screentest.store.store import read_record, write_record

@@ -1,23 +1,16 @@
-"""The render stage: render what the store lacks."""
+"""The render stage: render what the schedule wants and the store lacks."""
 
 import logging
-from collections.abc import Collection
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from screentest.errors import ServiceFailed
+from screentest.experiment.claims import compared_metrics
 from screentest.render.runner import Runner, RunOptions
-from screentest.stages.preflight import Preflight, tell_warnings
+from screentest.stages.following import follow_schedule
+from screentest.stages.preflight import Preflight, Rendered, tell_warnings
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Rendered:
-    preflight: Preflight
-    made: Collection[str] = ()
-    """These are the prompt ids of this run's renders."""
-    problems: Collection[str] = ()
 
 
 def render(preflight: Preflight, options: RunOptions) -> Rendered:
@@ -26,11 +19,15 @@ def render(preflight: Preflight, options: RunOptions) -> Rendered:
         return Rendered(preflight)
     inputs = experiment.inputs.items()
     local = {name: (file.local, preflight.sha256[name]) for name, file in inputs if file.local}
+    needs_warmth = any(
+        preflight.registry.metrics[name].includes_loading for name in compared_metrics(experiment.settings)
+    )
+    options = replace(options, commit=experiment.commit(), keeps_warm=needs_warmth)
     # The host too: two experiments taking turns on it would spoil each other's timings.
     with (
         store.lock(f"experiment {experiment.name}"),
         store.lock(f"the host {host.client.url}"),
-        closing(Runner(host, store, local, replace(options, commit=experiment.commit()))) as runner,
+        closing(Runner(host, store, local, options)) as runner,
     ):
         preflight.remember()
         tell_warnings(experiment)
@@ -38,7 +35,8 @@ def render(preflight: Preflight, options: RunOptions) -> Rendered:
             runner.resume(preflight.cells)
             plan = host.client.patiently(lambda: preflight.make_plan(options))
             log.info("%s", plan)
-            runner.run(preflight.groups, plan.disowned)
+            with runner.rendering(preflight.cells, plan.redone.disowned):
+                follow_schedule(preflight, runner)
         except ServiceFailed as error:
             return Rendered(preflight, set(runner.made), [f"{error} Run again to go on: finished renders are kept."])
         return Rendered(preflight, set(runner.made))

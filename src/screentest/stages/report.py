@@ -3,21 +3,21 @@
 import logging
 from dataclasses import replace
 
-from screentest.analysis.analysis import Analysis, analyse, describe
+from screentest.analysis.analyse import describe
+from screentest.analysis.analysis import Analysis
 from screentest.analysis.records import Records
 from screentest.errors import BadInput
 from screentest.measure.meter import Bench
-from screentest.measure.registry import built_in
 from screentest.report.outcome import Outcome
 from screentest.report.write import write_report
+from screentest.stages.analysing import analysed, bench_for
+from screentest.stages.first_refutations import keep_first_refutations
 from screentest.stages.gather import gather
 from screentest.stages.label import labelling, with_crops
 from screentest.stages.measure import Measuring
-from screentest.stages.preflight import Preflight
-from screentest.stages.render import Rendered
+from screentest.stages.preflight import Preflight, Rendered
 from screentest.store.files import remove_scratch
 from screentest.store.records import Entry
-from screentest.store.votes import read_votes
 
 log = logging.getLogger(__name__)
 
@@ -30,24 +30,13 @@ def unmeasured(rendered: Rendered) -> Outcome:
 
 
 def _analysed(preflight: Preflight, records: Records) -> Analysis:
-    experiment, store = preflight.experiment, preflight.store
-    measuring = Measuring(
-        records, preflight.registry, Bench(store, preflight.settings, read_votes(store, experiment.name))
-    )
-    measuring.keep_first_pops()
-    measuring.run_frame_meters()
-    measuring.run_other_meters()
-    if experiment.settings.references:
-        measuring.compare_taps()
-    measured = measuring.records()
-    others = Measuring(records.others or Records(), built_in(), Bench(store, preflight.settings))
-    others.run_frame_meters()
-    checked = others.records()
-    measured = replace(measured, others=checked, problems=(*measured.problems, *checked.problems))
-    analysis = analyse(experiment, measured, preflight.registry.metrics)
+    analysis = analysed(preflight, records, bench_for(preflight))
+    skipped = {render.key: render.skip for render in analysis.skipped if render.skip}
+    preflight.save_skips(skipped, preflight.skips().is_budget_spent)
     look, refuted = analysis.look, list(analysis.refutations)
     if look and all((entry.judged, entry.refuted) != (look, refuted) for entry in records.history):
-        store.add_history(experiment.name, Entry(judged=look, refuted=refuted))
+        preflight.store.add_history(preflight.experiment.name, entry := Entry(judged=look, refuted=refuted))
+        return replace(analysis, history=(*analysis.history, entry))  # The register counts what the report knew.
     return analysis
 
 
@@ -58,6 +47,7 @@ def report(rendered: Rendered, with_clips: bool = True) -> Outcome:
     with store.lock(f"the report of {name}"):
         remove_scratch(folder / "clips")
         rendered.preflight.remember()
+        keep_first_refutations(store, rendered.preflight.experiment)
         log.info("Measuring")
         records = gather(rendered)
         with labelling(name, folder, records if with_clips else Records()) as labelled:

@@ -30,10 +30,17 @@ class Versioned(Record):
 class ModelFile(Record):
     size_bytes: int | None = None
     modified: float | None = None
+    namesakes: str | None = None
+    """This is a hash of the sizes and dates of the files of that name in the host's other folders."""
 
     @property
     def is_known(self) -> bool:
         return self.size_bytes is not None
+
+    def differs_from(self, other: "ModelFile") -> bool:
+        """What either does not know is no difference, so that an upgrade makes nothing again."""
+        both = zip(self.model_dump().values(), other.model_dump().values(), strict=True)
+        return any(None not in (ours, theirs) and ours != theirs for ours, theirs in both)
 
 
 class Kernel(Record):
@@ -78,7 +85,7 @@ class Environment(Record):
     def models_unlike(self, other: "Environment") -> list[str]:
         """Names the files that both know, and whose size or date differs."""
         both = ((name, ours, other.models[name]) for name, ours in self.models.items() if name in other.models)
-        return sorted(name for name, ours, theirs in both if ours.is_known and theirs.is_known and ours != theirs)
+        return sorted(name for name, ours, theirs in both if ours.differs_from(theirs))
 
     def models_replaced_in(self, later: "Environment") -> list[str]:
         """A copy on another host has a date of its own, so there only its size tells."""
@@ -221,6 +228,8 @@ class Render(Versioned):
     """If so it is masked in `graph`, but not in the graph that the host embeds in the files."""
     files: list[OutputFile] = []
     timing: Timing = Timing()
+    warm_up_s: float | None = None
+    """The host spent this on a discarded render just before."""
     vram: Vram | None = None
     vram_absent: str | None = None
     nodes: list[NodeFigures] = []
@@ -298,6 +307,22 @@ class Entry(Versioned):
     """For each comparison, the renders that it was judged on."""
     refuted: list[Refutation] = []
     at: datetime = Field(default_factory=now)
+
+
+SkipReason = Literal[
+    "decided", "futile", "searched", "later", "collapsed", "out_of_memory", "evidence", "failed", "budget"
+]
+
+
+class Skips(Versioned):
+    """What a schedule last left out, so that a plan can know it without measuring."""
+
+    design: str
+    """This is a hash of the settings and keys that it holds for."""
+    reasons: dict[str, SkipReason] = {}
+    """They are by key."""
+    is_budget_spent: bool = False
+    """This is about the page's budget. One that a flag gave holds for that run alone."""
 
 
 class MadeFiles(Versioned):

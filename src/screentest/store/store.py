@@ -15,7 +15,7 @@ from screentest.errors import BadInput
 from screentest.store.branch_records import Source, Stage, StageName
 from screentest.store.checksums import checksum
 from screentest.store.files import safe_name, write_text
-from screentest.store.records import FORMAT, Archive, Entry, HostInputs, Keys, Render, Versioned
+from screentest.store.records import FORMAT, Archive, Entry, HostInputs, Keys, Render, Skips, Versioned
 
 log = logging.getLogger(__name__)
 R = TypeVar("R", bound=Versioned)
@@ -96,6 +96,13 @@ class Store:
     def remember_keys(self, experiment: str, keys: Iterable[str]) -> None:
         every = sorted({*self.keys(experiment), *keys})
         write_record(self.experiment_folder(experiment) / "keys.json", Keys(keys=every))
+
+    def skips(self, experiment: str) -> Skips | None:
+        path = self.experiment_folder(experiment) / "skips.json"
+        return read_record(path, Skips) if path.exists() else None
+
+    def save_skips(self, experiment: str, skips: Skips) -> None:
+        write_record(self.experiment_folder(experiment) / "skips.json", skips)
 
     def source(self, experiment: str) -> Source | None:
         path = self.experiment_folder(experiment) / "source.json"

@@ -5,15 +5,18 @@ pop counts lack.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
-from itertools import accumulate, islice
+from itertools import islice
 from statistics import fmean, median
-from typing import Literal
+from typing import Literal, NamedTuple
+
+from screentest.verdict.boundaries import at_every_look, at_one_look, ways
 
 ALPHA = 0.05
 MAX_SEEDS = 200
+"""This bounds `up_to`, and what an undecided verdict may ask for."""
 _WANTED_POWER = 0.8
 Verdict = Literal["supported", "refuted", "undecided"]
 
@@ -26,6 +29,9 @@ class Region:
     high: float = math.inf
     edge_refutes: bool = False
     """No difference at all refutes `higher`. One of exactly the margin is left undecided."""
+
+    def holds(self, value: float) -> bool:
+        return self.low < value < self.high
 
     def above(self, value: float) -> bool:
         return value > self.high or (self.edge_refutes and value == self.high)
@@ -49,36 +55,80 @@ def fewest_seeds(comparisons: int) -> int:
     return math.ceil(math.log2(comparisons / ALPHA))
 
 
-def _ways(n: int) -> Iterator[int]:
-    """Yield math.comb(n, k) for each k from 0. Taking each from the last stays quick for thousands of seeds."""
-    return accumulate(range(n), lambda ways, k: ways * (n - k) // (k + 1), initial=1)
-
-
 def _chance_of_at_most(dissenters: int, n: int, dissent: float) -> float:
-    terms = (ways * dissent**k * (1 - dissent) ** (n - k) for k, ways in enumerate(_ways(n)))
+    terms = (each * dissent**k * (1 - dissent) ** (n - k) for k, each in enumerate(ways(n)))
     return sum(islice(terms, dissenters + 1))
 
 
-@cache
-def _dissenters(n: int, alpha: float) -> int:
-    """How many of n seeds may disagree with a verdict; -1 if n is too few for any."""
-    # The sums are whole numbers, so they stay exact where 0.5**n would underflow.
-    return next(k for k, ways in enumerate(accumulate(_ways(n))) if ways / 2**n > alpha) - 1
-
-
-def interval(values: Sequence[float], missing: int = 0, alpha: float = ALPHA) -> tuple[float, float]:
-    """Each end is wrong with a chance of at most `alpha`. A missing seed is taken to be as bad as can be, for both."""
-    rank = _dissenters(len(values) + missing, alpha) - missing
+def _ends(values: Sequence[float], rank: int) -> tuple[float, float]:
     ordered = sorted(values)
     return (ordered[rank], ordered[-1 - rank]) if rank >= 0 else (-math.inf, math.inf)
 
 
+def interval(values: Sequence[float], missing: int = 0, alpha: float = ALPHA) -> tuple[float, float]:
+    """Each end is wrong with a chance of at most `alpha`. A missing seed is taken to be as bad as can be, for both."""
+    return _ends(values, at_one_look(len(values) + missing, alpha) - missing)
+
+
+class Tally(NamedTuple):
+    """Of n seeds, so many disagree with each verdict. A missing one disagrees with both."""
+
+    n: int = 0
+    against_support: int = 0
+    against_refutation: int = 0
+
+
+@dataclass(frozen=True)
+class SignTest:
+    region: Region
+    comparisons: int = 1
+    """They share `alpha` equally."""
+    share: float | None = None
+    """The claim must hold for this share of seeds, and not for their median."""
+    most: int | None = None
+    """With this, it is looked at after every seed up to so many. Without, it is looked at once."""
+    alpha: float = ALPHA
+
+    def _allowed(self, n: int, part: float = 1, dissent: float = 0.5) -> int:
+        alpha = part * self.alpha / self.comparisons
+        return at_one_look(n, alpha, dissent) if self.most is None else at_every_look(self.most, alpha, dissent)[n]
+
+    def may_dissent(self, n: int, verdict: Verdict) -> int:
+        if self.share:
+            return self._allowed(n, dissent=1 - self.share if verdict == "supported" else self.share)
+        # A claim with two ends can be refuted at either, so each gets half.
+        has_two_ends = math.isfinite(self.region.low) and math.isfinite(self.region.high)
+        return self._allowed(n, 0.5 if has_two_ends and verdict == "refuted" else 1)
+
+    def tally(self, differences: Sequence[float], missing: int = 0) -> Tally:
+        region, n = self.region, len(differences) + missing
+        above, below = sum(map(region.above, differences)), sum(map(region.below, differences))
+        if self.share:
+            return Tally(n, n - sum(map(region.holds, differences)), n - above - below)
+        inside = min(sum(d > region.low for d in differences), sum(d < region.high for d in differences))
+        return Tally(n, n - inside, n - max(above, below))
+
+    def verdict(self, tally: Tally) -> Verdict:
+        if tally.against_support <= self.may_dissent(tally.n, "supported"):
+            return "supported"
+        return "refuted" if tally.against_refutation <= self.may_dissent(tally.n, "refuted") else "undecided"
+
+    def soonest(self, tally: Tally, verdict: Verdict, within: int) -> int | None:
+        """So many more seeds give that verdict if they all agree with it."""
+        dissenters = tally.against_support if verdict == "supported" else tally.against_refutation
+        return next((m for m in range(within + 1) if dissenters <= self.may_dissent(tally.n + m, verdict)), None)
+
+    def interval(self, differences: Sequence[float], missing: int = 0) -> tuple[float, float]:
+        """It is of the median, whatever the share."""
+        return _ends(differences, self._allowed(len(differences) + missing) - missing)
+
+
 @cache
-def _seeds_for(agreeing: int, seen: int, missing: int, alpha: float) -> int | None:
+def _seeds_for(test: SignTest, verdict: Verdict, agreeing: int, seen: int, missing: int) -> int | None:
     """The first total at which a verdict is likely, if seeds go on agreeing about as often as they have."""
     dissent = (seen - agreeing + 0.25) / (seen + 0.5) if seen else 0
     for n in range(seen + missing + 1, MAX_SEEDS + 1):
-        spare = _dissenters(n, alpha) - missing - (seen - agreeing)
+        spare = test.may_dissent(n, verdict) - missing - (seen - agreeing)
         if spare >= 0 and _chance_of_at_most(spare, n - seen - missing, dissent) >= _WANTED_POWER:
             return n
     return None
@@ -92,31 +142,23 @@ class Judgement:
     mean: float | None
     interval: tuple[float, float]
     comparisons: int
+    confidence: float
     more_seeds: int | None = None
     """If undecided. None there means that no affordable number is likely to do."""
 
-    @property
-    def confidence(self) -> float:
-        return 1 - 2 * ALPHA / self.comparisons
 
-
-def judge(differences: Sequence[float], region: Region, missing: int = 0, comparisons: int = 1) -> Judgement:
-    """The chance that any of `comparisons` such verdicts is wrong is at most ALPHA."""
-    alpha, n = ALPHA / comparisons, len(differences)
-    low, high = interval(differences, missing, alpha)
-    # A claim with two ends can be refuted at either, so each gets half.
-    refuting_alpha = alpha / 2 if math.isfinite(region.low) and math.isfinite(region.high) else alpha
-    far_low, far_high = interval(differences, missing, refuting_alpha)
-    verdict: Verdict = "undecided"
-    more = None
-    if math.isfinite(low) and region.low < low and high < region.high:
-        verdict = "supported"
-    elif math.isfinite(far_low) and (region.above(far_low) or region.below(far_high)):
-        verdict = "refuted"
-    else:
-        inside = min(sum(d > region.low for d in differences), sum(d < region.high for d in differences))
-        outside = max(sum(map(region.above, differences)), sum(map(region.below, differences)))
-        totals = _seeds_for(inside, n, missing, alpha), _seeds_for(outside, n, missing, refuting_alpha)
-        more = min((total - n - missing for total in totals if total), default=None)
+def judgement_of(
+    test: SignTest, differences: Sequence[float], missing: int = 0, tally: Tally | None = None
+) -> Judgement:
+    tally, n = tally or test.tally(differences, missing), len(differences)
+    verdict, more = test.verdict(tally), None
+    if verdict == "undecided":
+        fixed = replace(test, most=None)
+        totals = (
+            _seeds_for(fixed, "supported", tally.n - tally.against_support, n, missing),
+            _seeds_for(fixed, "refuted", tally.n - tally.against_refutation, n, missing),
+        )
+        more = min((total - tally.n for total in totals if total), default=None)
     effect, mean = (median(differences), fmean(differences)) if n else (None, None)
-    return Judgement(verdict, n, effect, mean, (low, high), comparisons, more)
+    confidence = 1 - 2 * test.alpha / test.comparisons
+    return Judgement(verdict, n, effect, mean, test.interval(differences, missing), test.comparisons, confidence, more)

@@ -31,7 +31,7 @@ class FirstPopsAndCuts(PopsAndCuts):
 
 class PopMeter(ClipMeter[PopsAndCuts]):
     name, version, result = "popping", 3, PopsAndCuts
-    metrics = (Metric("popping.count", "pop count"), Metric("popping.severity", "pop severity"))
+    metrics = (Metric("popping.count", "pop count", is_count=True), Metric("popping.severity", "pop severity"))
 
     def __init__(self) -> None:
         self._detector = PopDetector()
