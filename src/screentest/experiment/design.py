@@ -7,7 +7,9 @@ from screentest.errors import Problems
 from screentest.experiment.front_matter import FrontMatter
 from screentest.experiment.graph import Graph
 from screentest.experiment.inputs import InputFile
+from screentest.experiment.resolver import Resolver
 from screentest.experiment.scenes import Scene
+from screentest.experiment.workflow_file import read_workflow
 
 
 @dataclass
@@ -26,6 +28,11 @@ class Design:
     objections: list[str] = field(default_factory=list)
     """These stop new renders, but not the reading of what is stored, whose verdicts they mark."""
     warnings: list[str] = field(default_factory=list)
+    resolver: Resolver = field(default_factory=Resolver)
+
+    def read_workflow(self, path: Path) -> Graph:
+        self.workflows[path] = read_workflow(path)
+        return self.workflows[path]
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:

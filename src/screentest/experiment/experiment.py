@@ -15,6 +15,7 @@ from screentest.experiment.graph import Graph
 from screentest.experiment.page import read_experiment_md
 from screentest.experiment.pairing import BASELINE, SUFFIX, find_child, fold, json_files
 from screentest.experiment.read_scenes import read_scenes
+from screentest.experiment.resolver import Resolver
 from screentest.experiment.secrets import Secrets
 from screentest.experiment.workflow_file import read_workflow
 from screentest.git.repository import Repository
@@ -96,11 +97,17 @@ def name_of(folder: Path) -> str:
     return branch or folder.resolve().name
 
 
-def read_experiment(path: Path, name: str | None = None, with_pins: bool = True) -> Experiment:
-    folder = path.parent if fold(path.name) == "experiment.md" and path.is_file() else path
+def folder_at(path: Path) -> Path:
+    return path.parent if fold(path.name) == "experiment.md" and path.is_file() else path
+
+
+def read_experiment(
+    path: Path, name: str | None = None, with_pins: bool = True, resolver: Resolver | None = None
+) -> Experiment:
+    folder = folder_at(path)
     if not folder.is_dir():
         raise BadInput(f"{folder}: no such experiment folder. Start one with `screentest new NAME --from WORKFLOW`.")
-    experiment = Experiment(name or name_of(folder), folder)
+    experiment = Experiment(name or name_of(folder), folder, resolver=resolver or Resolver())
     problems = experiment.problems
     page = experiment.page = find_child(folder, "EXPERIMENT.md")
     with problems.gather():

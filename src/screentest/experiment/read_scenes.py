@@ -31,7 +31,6 @@ from screentest.experiment.secrets import is_secret
 from screentest.experiment.seeds import with_seeds_of
 from screentest.experiment.sweep import Moves, factor_targets, sweep, sweep_warnings
 from screentest.experiment.targets import holds_secret
-from screentest.experiment.workflow_file import read_workflow
 
 REPEAT = "repeat"
 Files = Mapping[str, Mapping[str, Path]]
@@ -109,7 +108,7 @@ def _read_files(design: Design, files: Mapping[str, Path]) -> dict[str, Graph]:
     may_rename_inputs = design.settings.sweep or any(scene.set for scene in design.settings.scenes.values())
     for path in files.values():
         with design.problems.gather():
-            graph = design.workflows[path] = read_workflow(path)
+            graph = design.read_workflow(path)
             if not graph.savers:
                 design.problems.append(f"{path}: no node saves a file. Add one, such as SaveVideo, and export again.")
             design.objections += (f"{path}: {why}" for why in uncollectable(graph))

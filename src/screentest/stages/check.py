@@ -2,16 +2,19 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from screentest.analysis.design import design_problems, design_warnings, unswitched_problems, with_implied_claims
 from screentest.analysis.reach import margin_warnings
 from screentest.archive.server import Server, server_in
 from screentest.errors import BadInput, Problems, ServiceFailed
-from screentest.experiment.experiment import Experiment, read_experiment
+from screentest.experiment.experiment import Experiment, folder_at, name_of, read_experiment
+from screentest.experiment.node_schema import Schema
 from screentest.experiment.plan import plan_groups
+from screentest.experiment.resolver import Resolver
 from screentest.measure.extra import switch_problems
 from screentest.measure.meters.capture import CaptureMeter
 from screentest.measure.registry import Registry, built_in, lab_registry
@@ -26,6 +29,7 @@ from screentest.stages.host_check import host_problems
 from screentest.stages.preflight import Preflight, tell_warnings
 from screentest.store.branch_records import Source
 from screentest.store.files import sha256_of
+from screentest.store.graph_records import MadeGraph
 from screentest.store.store import Store
 
 Target = Path | Source | Experiment
@@ -44,16 +48,30 @@ def _disk_problems(store: Store, needed_bytes: int) -> Iterator[str]:
         )
 
 
-def _read(target: Target, settings: Settings) -> Experiment:
+def read_folder(path: Path, settings: Settings, host: Host | None = None, with_pins: bool = True) -> Experiment:
+    folder = folder_at(path)
+
+    def recall() -> dict[str, MadeGraph]:
+        return settings.for_experiment(folder).open_store().made_graphs(name_of(folder))
+
+    return read_experiment(path, with_pins=with_pins, resolver=Resolver(recall, definitions_of(host)))
+
+
+def definitions_of(host: Host | None) -> Callable[[], Schema] | None:
+    return (lambda: host.launch().schema) if host else None
+
+
+def _read(target: Target, settings: Settings, host: Host | None) -> Experiment:
     if isinstance(target, Experiment):
         return target
     if isinstance(target, Path) and target.exists():
-        return read_experiment(target)
+        return read_folder(target, settings, host)
     store = settings.open_store()
     if isinstance(target, Source):
-        return replace(read_experiment(store.source_folder(target), target.name), source=target)
+        resolver = Resolver(partial(store.made_graphs, target.name), definitions_of(host))
+        return replace(read_experiment(store.source_folder(target), target.name, resolver=resolver), source=target)
     pulled = store.source(target.as_posix()) or store.source(target.name)
-    return _read(pulled, settings) if pulled else read_experiment(target)
+    return _read(pulled, settings, host) if pulled else read_experiment(target)
 
 
 def _captures(experiment: Experiment) -> CaptureMeter:
@@ -61,9 +79,11 @@ def _captures(experiment: Experiment) -> CaptureMeter:
     return CaptureMeter(dict.fromkeys([*experiment.settings.capture, *(["skipped"] if has_cache else [])]))
 
 
-def examine(target: Target, settings: Settings, registry: Registry | None = None) -> Preflight:
+def examine(
+    target: Target, settings: Settings, registry: Registry | None = None, host: Host | None = None
+) -> Preflight:
     """Reads the files and the settings. What is wrong is left in the experiment's problems, for `keyed` to raise."""
-    experiment = _read(target, settings)
+    experiment = _read(target, settings, host)
     settings = settings.for_experiment(experiment.folder).with_flags(perception=experiment.settings.perception)
     preflight, problems = Preflight(experiment, settings, Store(Path(".screentest")), built_in()), experiment.problems
     with problems.gather():
@@ -129,14 +149,16 @@ def check(
     target: Target, settings: Settings, options: RunOptions, *, needs_host: bool = False, archive: bool | None = False
 ) -> Preflight:
     """With None for `archive`, the settings decide."""
-    preflight, host, outages = examine(target, settings), None, []
+    host, host_mistakes, outages = None, Problems(), []
+    with host_mistakes.gather():
+        if not (host := host_in(settings, options)) and needs_host:
+            raise BadInput("No host is set. Pass --host URL, or set COMFYUI_URL.")
+    preflight = examine(target, settings, host=host)
     experiment = preflight.experiment
     experiment.problems += [*experiment.objections, *switch_problems(experiment.settings.perception)]
     if experiment.settings.clips or experiment.takes:
         return keyed(preflight)
-    with experiment.problems.gather():
-        if not (host := host_in(settings, options)) and needs_host:
-            raise BadInput("No host is set. Pass --host URL, or set COMFYUI_URL.")
+    experiment.problems += host_mistakes
     with experiment.problems.gather():
         if immich := server_in(settings, archive):
             preflight.immich, outages = immich, _immich_outage(immich)

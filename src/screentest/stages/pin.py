@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from screentest.errors import BadInput
-from screentest.experiment.experiment import GOLDEN, PINS, read_experiment
+from screentest.experiment.experiment import GOLDEN, PINS
 from screentest.experiment.pairing import fold
 from screentest.settings import Settings
-from screentest.stages.check import check_offline
+from screentest.stages.check import check_offline, read_folder
 from screentest.stages.gather import gather
 from screentest.stages.preflight import Rendered
 from screentest.store.files import atomically
@@ -19,7 +19,7 @@ from screentest.store.store import read_record, write_record
 
 def pin(path: Path, settings: Settings, arms: Collection[str]) -> tuple[Path, int]:
     """The clips are copied, so that a replay needs neither this store nor the host that made them."""
-    preflight = check_offline(read_experiment(path, with_pins=False), settings)
+    preflight = check_offline(read_folder(path, settings, with_pins=False), settings)
     folder, pins = preflight.experiment.folder / GOLDEN, {}
     for render in gather(Rendered(preflight)).renders:
         is_wanted = fold(render.plain_arm) in map(fold, arms) if arms else not render.is_control

@@ -15,6 +15,7 @@ from screentest.errors import BadInput
 from screentest.store.branch_records import Source, Stage, StageName
 from screentest.store.checksums import checksum
 from screentest.store.files import safe_name, write_text
+from screentest.store.graph_records import MadeGraph, MadeGraphs
 from screentest.store.records import FORMAT, Archive, Entry, HostInputs, Keys, Render, Skips, Versioned
 
 log = logging.getLogger(__name__)
@@ -131,6 +132,15 @@ class Store:
     def remember_host_inputs(self, experiment: str, sha256: dict[str, str]) -> None:
         if sha256:
             write_record(self.experiment_folder(experiment) / "host-inputs.json", HostInputs(sha256=sha256))
+
+    def made_graphs(self, experiment: str) -> dict[str, MadeGraph]:
+        path = self.experiment_folder(experiment) / "graphs.json"
+        return read_record(path, MadeGraphs).by_source if path.exists() else {}
+
+    def remember_graphs(self, experiment: str, by_source: dict[str, MadeGraph]) -> None:
+        if by_source:
+            every = MadeGraphs(by_source=self.made_graphs(experiment) | by_source)
+            write_record(self.experiment_folder(experiment) / "graphs.json", every)
 
     def archive(self, experiment: str) -> Archive:
         path = self.experiment_folder(experiment) / "immich.json"

@@ -1,0 +1,64 @@
+"""Makes the graphs that need a host's node definitions, or recalls them from the store."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from screentest.errors import BadInput
+from screentest.experiment.graph import Graph
+from screentest.experiment.made_graphs import graph_of, name_of_source, record_of
+from screentest.experiment.node_schema import Schema, schema_problems
+from screentest.store.graph_records import MadeGraph
+
+
+def _problem_count(graph: Graph, schema: Schema) -> int:
+    masked = [node for node in graph.nodes.values() if node.real_hashes is not None]
+    return len([*schema_problems(graph, schema), *masked])
+
+
+@dataclass
+class Resolver:
+    """What the store remembers wins, so that neither new defaults nor a new screentest changes a render's key.
+
+    It gives way only if the host would refuse it, and would take more of a graph that is made anew.
+    """
+
+    recall: Callable[[], Mapping[str, MadeGraph]] = dict
+    ask_host: Callable[[], Schema] | None = None
+    spares_host: bool = False
+    """The host is then asked only for what is not remembered."""
+    made: dict[str, MadeGraph] = field(default_factory=dict)
+    """These are for the store to keep."""
+    _recalled: Mapping[str, MadeGraph] | None = field(default=None, repr=False)
+    _schema: Schema | None = field(default=None, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(Resolver(made=self.made, _recalled=self._recalled))
+
+    def graph(self, source: object, make: Callable[[Schema], Graph], what: str) -> Graph:
+        """`source` is all that `make` reads but the definitions, with any graph whole, as `to_api` gives it.
+
+        The store keeps no secret, so a remembered graph gets its own back from there.
+        """
+        source = json.loads(json.dumps(source))
+        name = name_of_source(source)
+        if self._recalled is None:
+            self._recalled = self.recall()
+        record = self.made.get(name) or self._recalled.get(name)
+        known = graph_of(record, source) if record else None
+        if known and (self.spares_host or not self.ask_host):
+            return known
+        if not self.ask_host:
+            raise BadInput(
+                f"{what} needs the host's node definitions. Pass --host URL, or set COMFYUI_URL. "
+                "After one run, the store remembers the graph."
+            )
+        schema = self._schema = self._schema or self.ask_host()
+        if known and not _problem_count(known, schema):
+            return known
+        fresh = make(schema)
+        if known and _problem_count(known, schema) <= _problem_count(fresh, schema):
+            return known
+        self.made[name] = record_of(fresh, source)
+        return fresh
