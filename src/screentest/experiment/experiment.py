@@ -1,23 +1,22 @@
 """An experiment folder, read and checked as far as is possible without a host."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from screentest.errors import BadInput
 from screentest.experiment.claims import Comparison, Variant, comparisons_of
 from screentest.experiment.clip_folders import Take, read_takes
+from screentest.experiment.counted_files import overlooked_files
 from screentest.experiment.design import Design
 from screentest.experiment.front_matter import title_of
 from screentest.experiment.graph import Graph
 from screentest.experiment.page import read_experiment_md
-from screentest.experiment.pairing import BASELINE, SUFFIX, find_child, fold, json_files
+from screentest.experiment.pairing import BASELINE, find_child, fold
 from screentest.experiment.read_scenes import read_scenes
 from screentest.experiment.resolver import Resolver
 from screentest.experiment.secrets import Secrets
-from screentest.experiment.workflow_file import read_workflow
 from screentest.git.repository import Repository
 from screentest.store.branch_records import Source
 from screentest.store.files import sha256_of
@@ -114,7 +113,7 @@ def read_experiment(
         if page is None:
             raise BadInput(f"{folder}: no EXPERIMENT.md. Write one: a sentence of hypothesis is enough.")
         experiment.use_page(page)
-    experiment.warnings += _overlooked(experiment)
+    experiment.warnings += overlooked_files(experiment)
     with problems.gather():
         if experiment.settings.clips and experiment.settings.find:
             raise BadInput(f"{page}: `find` must render its settings, and `clips` renders nothing. Remove one.")
@@ -139,11 +138,3 @@ def _read_pins(experiment: Experiment) -> None:
             experiment.problems.append(
                 f"{folder / file.name} is gone, or is not what was pinned. Restore it, or pin again."
             )
-
-
-def _overlooked(experiment: Experiment) -> Iterator[str]:
-    """What was probably meant to count, and does not."""
-    for path in json_files(experiment.folder):
-        with suppress(BadInput):
-            if not fold(path.name).endswith(SUFFIX) and read_workflow(path):
-                yield f"{path} is a workflow, but is left out. To render it, name it SCENE_ARM{SUFFIX}."

@@ -38,7 +38,8 @@ def _without_real_hashes(value: Any) -> Any:
 
 def name_of_source(source: Any) -> str:
     """A workflow and its masked copy get one name, so that a clone which has only the copy finds the graph."""
-    return digest(Secrets.of(_graphs_in(source)).masked(_without_real_hashes(source)))
+    graphs = list(_graphs_in(source))
+    return digest(Secrets.of(graphs).masked(_without_real_hashes(source)) if graphs else source)
 
 
 def _with_real_hashes(graph: Graph, noted: dict[str, Any]) -> Graph:
@@ -47,7 +48,7 @@ def _with_real_hashes(graph: Graph, noted: dict[str, Any]) -> Graph:
     return Graph({**graph.nodes, **marked})
 
 
-def record_of(graph: Graph, source: Any) -> MadeGraph:
+def record_of(graph: Graph, source: Any, revision: int) -> MadeGraph:
     """A node whose secret came from elsewhere stays masked, and is marked as one that cannot be rendered."""
     masked = Secrets.of([graph, *_graphs_in(source)]).masked_graph(graph)
     withheld, lost = [], set()
@@ -60,7 +61,9 @@ def record_of(graph: Graph, source: Any) -> MadeGraph:
                 withheld.append(Withheld(node=id, input=name, path=paths[0]))
             else:
                 lost.add(id)
-    return MadeGraph(graph=_with_real_hashes(masked, {id: {} for id in lost}).to_api(), withheld=withheld)
+    return MadeGraph(
+        graph=_with_real_hashes(masked, {id: {} for id in lost}).to_api(), withheld=withheld, revision=revision
+    )
 
 
 def graph_of(record: MadeGraph, source: Any) -> Graph:

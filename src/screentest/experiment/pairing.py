@@ -1,5 +1,6 @@
 """Sorts an experiment's workflow files into scenes and arms by their names."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -30,8 +31,16 @@ def json_files(folder: Path) -> list[Path]:
     return sorted(file for file in files if fold(file.name).endswith(".json") and not file.name.startswith("."))
 
 
+def is_export(path: Path) -> bool:
+    return fold(path.name).endswith(SUFFIX)
+
+
+def stem_of(path: Path) -> str:
+    return re.sub(r"(\.(api|ui))?\.json$", "", unicodedata.normalize("NFC", path.name), flags=re.I)
+
+
 def _words(path: Path) -> tuple[str, ...]:
-    return tuple(unicodedata.normalize("NFC", path.name[: -len(SUFFIX)]).split("_"))
+    return tuple(stem_of(path).split("_"))
 
 
 def _folded(words: Iterable[str]) -> tuple[str, ...]:
@@ -55,13 +64,14 @@ def _scene_names(stems: Collection[tuple[str, ...]], declared: Collection[str]) 
             lengths[stem] += 1
 
 
-def pair_files(folder: Path, declared_scenes: Collection[str], problems: Problems) -> dict[str, dict[str, Path]]:
+def pair_files(
+    folder: Path, files: Collection[Path], declared_scenes: Collection[str], problems: Problems
+) -> dict[str, dict[str, Path]]:
     """For each scene, the file of each arm, the baseline first."""
-    files = [file for file in json_files(folder) if fold(file.name).endswith(SUFFIX)]
     if not files:
         raise BadInput(
-            f"{folder}: no workflows. Export them in API format as SCENE_baseline{SUFFIX} and "
-            f"SCENE_ARM{SUFFIX}, here or in workflows/."
+            f"{folder}: no workflows. Save them from the editor as SCENE_baseline.json and SCENE_ARM.json, or export "
+            f"them as SCENE_baseline{SUFFIX} and SCENE_ARM{SUFFIX}, here or in workflows/."
         )
     stems = {_folded(words[:-1]): words[:-1] for words in map(_words, files) if fold(words[-1]) == BASELINE}
     names = _scene_names(stems.values(), declared_scenes)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from screentest.errors import BadInput
 from screentest.experiment.arms import arm_of, find_inputs, output_of
+from screentest.experiment.counted_files import counted_files
 from screentest.experiment.design import Design
 from screentest.experiment.graph import Graph, digest
 from screentest.experiment.limits import MAX_RENDERS
@@ -40,7 +41,7 @@ Files = Mapping[str, Mapping[str, Path]]
 def read_scenes(design: Design, page: str) -> None:
     problems = design.problems
     named = [*design.settings.scenes, *(claim.scene for claim in design.settings.claims if claim.scene)]
-    files = pair_files(design.folder, named, problems)
+    files = pair_files(design.folder, counted_files(design), named, problems)
     graphs_of = {scene: graphs for scene, arms in files.items() if BASELINE in (graphs := _read_files(design, arms))}
     prompts = take_prompts(design, graphs_of)
     recipes = list_scenes(design, list(files), named, prompts)

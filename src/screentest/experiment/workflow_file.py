@@ -3,10 +3,11 @@
 import json
 import math
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from graphlib import CycleError
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from screentest.errors import BadInput, Problems
 from screentest.experiment.graph import NONCE, Graph, Link, Node
@@ -35,15 +36,24 @@ _COMMENT_KEY = re.compile(r"_?_?(comments?|notes?)([\W_\d].*)?|(#|//).*", re.I |
 _SEED_CONTROLS = ("randomize", "fixed", "increment", "decrement")
 
 
-def read_workflow(path: Path) -> Graph:
+FromEditor = Callable[[dict[str, Any], str], Graph]
+"""It takes what the editor saved, and the name of its file."""
+
+
+def _refuse_editor_graph(_: dict[str, Any], source: str) -> Graph:
+    raise BadInput(f"{source}: this is a UI-format workflow, which the host cannot run. {_EXPORT}")
+
+
+def read_workflow(path: Path, from_editor: FromEditor = _refuse_editor_graph) -> Graph:
     if path.suffix.lower() not in _RENDERED_SUFFIXES:
-        return parse_workflow(read_text(path, MAX_WORKFLOW_BYTES), str(path))
+        return parse_workflow(read_text(path, MAX_WORKFLOW_BYTES), str(path), from_editor)
     from screentest.media.metadata import embedded_text  # slow to import, and rarely needed
 
     tags = embedded_text(path)
-    if not (text := tags.get("prompt") or tags.get("workflow")):
+    texts = (tags.get(name, "").strip() for name in ("prompt", "workflow"))
+    if not (text := next((each for each in texts if each not in ("", "null", "{}")), None)):
         raise BadInput(f"{path}: no workflow is embedded in this file. Use the original render. {_EXPORT}")
-    graph = parse_workflow(text, str(path))
+    graph = parse_workflow(text, str(path), from_editor)
     with suppress(ValueError, LookupError, TypeError):
         # Our own renders load their inputs under checksums, and note the names that they had.
         names = json.loads(tags["screentest"])["inputs"]
@@ -55,17 +65,36 @@ def stored_graph(record: Render) -> Graph:
     return parse_workflow(json.dumps(record.graph), "the stored graph")
 
 
-def parse_workflow(text: str, source: str) -> Graph:
+def format_of(path: Path) -> Literal["api", "editor", "other", "broken"]:
+    try:
+        data = _unwrapped(read_text(path, MAX_WORKFLOW_BYTES), "")
+    except BadInput:
+        return "broken"
+    if not isinstance(data, dict):
+        return "other"
+    return "editor" if _is_from_editor(data) else "api" if any(map(_is_node, data.values())) else "other"
+
+
+def _is_from_editor(data: dict[str, Any]) -> bool:
+    return isinstance(data.get("nodes"), list)
+
+
+def _unwrapped(text: str, source: str) -> Any:
     data = _parse_json(text, source)
     for _ in range(2):  # a request body wraps the graph, sometimes as a string
         if isinstance(data, dict) and "prompt" in data and not any(map(_is_node, data.values())):
             data = data["prompt"]
         if isinstance(data, str):
             data = _parse_json(data, source)
+    return data
+
+
+def parse_workflow(text: str, source: str, from_editor: FromEditor = _refuse_editor_graph) -> Graph:
+    data = _unwrapped(text, source)
     if not isinstance(data, dict):
         raise BadInput(f"{source}: this JSON is not a workflow. {_EXPORT}")
-    if isinstance(data.get("nodes"), list):
-        raise BadInput(f"{source}: this is a UI-format workflow, which the host cannot run. {_EXPORT}")
+    if _is_from_editor(data):
+        return from_editor(data, source)
     entries = {id: entry for id, entry in data.items() if _is_node(entry)}
     if not entries:
         raise BadInput(f"{source}: there are no nodes in this file. {_EXPORT}")

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from screentest.experiment.pairing import SUFFIX, fold
+from screentest.experiment.pairing import fold
 from screentest.git.repository import Repository
 
 PAGE = "experiment.md"
@@ -34,7 +34,7 @@ class Found:
 
 
 def _is_part(name: str) -> bool:
-    return fold(name) in (PAGE, *SUBFOLDERS) or fold(name).endswith(SUFFIX)
+    return fold(name) in (PAGE, *SUBFOLDERS) or (fold(name).endswith(".json") and not name.startswith("."))
 
 
 def _parts(tree: bytes, id_bytes: int) -> dict[str, str]:

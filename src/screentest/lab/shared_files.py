@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from screentest.errors import BadInput
 from screentest.store.branch_records import Refutations, Source, Stage, Summary
+from screentest.store.graph_records import MadeGraphs
 from screentest.store.records import FORMAT, Archive, Entry, HostInputs, Keys, MeterResults, Render, Versioned
 from screentest.store.store import R, experiment_path, parse_record, record_text, stage_path
 from screentest.store.votes import Vote
@@ -22,6 +23,7 @@ _OF_AN_EXPERIMENT: dict[str, type[Versioned]] = {
     "keys.json": Keys,
     "immich.json": Archive,
     "host-inputs.json": HostInputs,
+    "graphs.json": MadeGraphs,
     "refutations.json": Refutations,
     "report.json": Versioned,
     "votes": Vote,
@@ -95,6 +97,10 @@ def merged(path: str, sent: bytes, held: bytes) -> bytes:
         return sent if planned.at >= replaced.at else held
     if kind is Keys:
         return record_text(Keys(keys=sorted({key for each in both(Keys) for key in each.keys}))).encode()
+    if kind is MadeGraphs:
+        offered, shared = (each.by_source for each in both(MadeGraphs))
+        later = {name: g for name, g in offered.items() if name not in shared or g.revision > shared[name].revision}
+        return record_text(MadeGraphs(by_source=shared | later)).encode()
     if kind is Refutations:
         claims = sorted({claim for each in both(Refutations) for claim in each.claims})
         return record_text(Refutations(claims=claims)).encode()

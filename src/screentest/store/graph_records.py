@@ -17,6 +17,8 @@ class MadeGraph(Record):
     graph: dict[str, Any]
     """It is in API format, with its secrets masked."""
     withheld: list[Withheld]
+    revision: int
+    """It goes up when a host refuses the graph, and it is made anew."""
 
 
 class MadeGraphs(Versioned):
