@@ -1,0 +1,86 @@
+"""What the editor holds: a canvas of nodes and wires for the workflow, and one for each kind of subgraph."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from screentest.experiment.editor.declared import Declared
+
+MUTED, BYPASSED = 2, 4
+# A wire from this id starts at one of the subgraph's own inputs.
+SUBGRAPH_INPUTS = "-10"
+
+
+class Unsure(Exception):
+    """Holds the reasons why the editor's graph cannot be known."""
+
+
+class Wire(NamedTuple):
+    origin: str
+    origin_slot: int
+    target: str
+    id: str
+
+
+@dataclass
+class Socket:
+    name: str
+    type: str
+    wire: Wire | None = None
+    is_widget: bool = False
+    settled_type: str | None = None
+    """Some sockets take the type of their neighbours a moment after loading."""
+
+
+@dataclass
+class Widget:
+    value: Any
+    declared: Declared | None = None
+    doubt: str | None = None
+    """Why this value cannot be posted. It does not matter if a wire replaces the value."""
+    is_promoted: bool = False
+
+
+@dataclass(eq=False)
+class EditorNode:
+    id: str
+    type: str
+    title: str
+    mode: int
+    sockets: list[Socket]
+    output_types: list[str]
+    saved_values: list[Any] | dict[str, Any]
+    named_values: dict[str, Any]
+    """Newer editors save this beside the list."""
+    properties: dict[str, Any]
+    subgraph: "Canvas | None" = None
+    widgets: dict[str, Widget] = field(default_factory=dict)
+    is_posted: bool = False
+    doubts: list[str] = field(default_factory=list)
+    """Why this node cannot be posted. They do not matter if it is muted or bypassed."""
+
+    @property
+    def is_active(self) -> bool:
+        return self.mode not in (MUTED, BYPASSED)
+
+    def describe(self, id: str) -> str:
+        kind = "subgraph" if self.subgraph else self.type
+        return f"node {id} ({kind})" if self.title in ("", kind) else f'node {id} ({kind}, "{self.title}")'
+
+
+@dataclass
+class Port:
+    """One of a subgraph's own inputs or outputs, and its wires on the inside."""
+
+    name: str
+    type: str
+    wires: list[Wire]
+
+
+@dataclass(eq=False)
+class Canvas:
+    name: str
+    nodes: dict[str, EditorNode]
+    inputs: list[Port]
+    outputs: list[Port]
+    renumbered: dict[str, str]
+    """The editor gives a new id to a node whose saved one is taken."""

@@ -1,0 +1,51 @@
+"""A primitive node is never posted: the editor copies its value into the widgets that it is wired to."""
+
+import math
+from dataclasses import replace
+
+from screentest.experiment.editor.canvas import Canvas, EditorNode, Widget
+from screentest.experiment.editor.declared import DYNAMIC_COMBO, Declared
+from screentest.experiment.editor.scripted_nodes import PRIMITIVE
+from screentest.experiment.editor.widgets import checked_widget
+from screentest.experiment.graph import PREFIX
+
+
+def apply_primitives(canvas: Canvas) -> None:
+    for node in canvas.nodes.values():
+        for socket in node.sockets:
+            origin = canvas.nodes.get(socket.wire.origin) if socket.wire else None
+            if origin and origin.type == PRIMITIVE and socket.name in node.widgets:
+                node.widgets[socket.name] = _copied(origin, socket.name, node.widgets[socket.name])
+
+
+def _copied(primitive: EditorNode, name: str, widget: Widget) -> Widget:
+    if not isinstance(primitive.saved_values, list) or not primitive.saved_values:
+        return replace(widget, doubt=f"its primitive, node {primitive.id}, has no value")
+    value, declared = primitive.saved_values[0], widget.declared
+    if primitive.properties.get("Run widget replace on values") and name != PREFIX and str(value).count("%") > 1:
+        return replace(widget, doubt=f"its primitive, node {primitive.id}, replaces %...% in the text for each run")
+    if declared is None or declared.type == DYNAMIC_COMBO:
+        return replace(widget, doubt=f"a script in the editor handles its primitive, node {primitive.id}")
+    copied = replace(checked_widget(value, declared), is_promoted=widget.is_promoted)
+    if not copied.doubt and declared.kind in ("INT", "FLOAT"):
+        rounded = _rounded(value, declared)
+        if rounded is None:
+            copied.doubt = f"the editor would round the {value} of its primitive, node {primitive.id}"
+        elif not widget.is_promoted:
+            copied.value = rounded
+    return copied
+
+
+def _rounded(value: float, declared: Declared) -> float | None:
+    """The value without its floating-point dust, or None if the editor would change it by more."""
+    options = declared.options
+    least = options.get("min", 0)
+    if not least <= value <= options.get("max", 2048):
+        return None
+    if declared.kind == "INT":
+        return value if (value - least) % (options.get("step") or 1) == 0 else None
+    digits = max(0, -math.floor(math.log10(options.get("step") or 0.5)))
+    if not (unit := options.get("round") or (digits and 10**-digits)):
+        return value
+    rounded = float(round(round(value / unit) * unit, digits))
+    return rounded if math.isclose(rounded, value, rel_tol=1e-12) else None
