@@ -19,7 +19,7 @@ from screentest.experiment.outputs import (
     media_savers,
 )
 from screentest.experiment.pairing import BASELINE, fold
-from screentest.experiment.scenes import Arm
+from screentest.experiment.scenes import Arm, origin_of
 from screentest.experiment.seed_checks import random_seeds, stuck_seed_problems
 from screentest.experiment.seeds import (
     moving_seeds,
@@ -28,12 +28,16 @@ from screentest.experiment.seeds import (
 )
 from screentest.experiment.sweep import Swept
 
+_IDLE_EDIT = "it is the same graph as its baseline, so there is nothing to test. Change the edit, or remove the arm."
+
 
 def arm_of(design: Design, swept: Swept, path: Path, baseline: Arm | None) -> Arm:
     settings, problems, graph = design.settings, design.problems, swept.graph
     environments = {fold(arm): declared for arm, declared in settings.environments.items()}
     environment = environments.get(fold(swept.arm), baseline.environment if baseline else Declared())
     evidence = next((rules for arm, rules in settings.evidence.items() if fold(arm) == fold(swept.arm)), Evidence())
+    is_edit = swept.arm in settings.arms
+    origin = origin_of(path, swept.arm, is_edit)
     changes, savers, outputs = [], graph.savers, {id: id for id in media_savers(graph)}
     if baseline:
         counterpart = match_nodes(graph, baseline.graph)
@@ -44,13 +48,28 @@ def arm_of(design: Design, swept: Swept, path: Path, baseline: Arm | None) -> Ar
         outputs = counterpart_savers(baseline.graph, graph, {theirs: ours for ours, theirs in counterpart.items()})
         if changes or environment == baseline.environment:
             by_title = (f"{graph.nodes[id].title}.{name}" for id, name in swept.places)
-            varies = settings.varies and [*settings.varies, *settings.sweep, *by_title]
-            problems += (f"{path}: {why}" for why in unfair_changes(baseline.graph, graph, changes, varies))
+            # An edit declares what it varies.
+            varies = None if is_edit else settings.varies and [*settings.varies, *settings.sweep, *by_title]
+            unfair = unfair_changes(baseline.graph, graph, changes, varies) if changes or not is_edit else [_IDLE_EDIT]
+            problems += (f"{origin}: {why}" for why in unfair)
     stuck = stuck_seed_problems(graph, settings.fixed_seeds) if settings.seeds_per_scene > 1 else ()
-    design.objections += (f"{path}: {why}" for why in (*random_seeds(graph), *stuck))
-    find_inputs(design, path, graph)
+    design.objections += (f"{origin}: {why}" for why in (*random_seeds(graph), *stuck))
+    find_inputs(design, origin, graph)
     seeds = moving_seeds(graph, settings.fixed_seeds)
-    arm = Arm(swept.name, swept.arm, path, graph, seeds, evidence, changes, savers, outputs, swept.setting, environment)
+    arm = Arm(
+        swept.name,
+        swept.arm,
+        path,
+        graph,
+        seeds,
+        evidence,
+        changes,
+        savers,
+        outputs,
+        swept.setting,
+        environment,
+        is_edit=is_edit,
+    )
     for text in _seed_warnings(arm, settings):
         design.warn(text)
     return arm
@@ -75,7 +94,7 @@ def _seed_warnings(arm: Arm, settings: FrontMatter) -> Iterator[str]:
             yield f"{where} drives a prompt writer. To keep one prompt, set `fixed_seeds: [{class_type}]`."
 
 
-def find_inputs(design: Design, path: Path, graph: Graph) -> None:
+def find_inputs(design: Design, path: Path | str, graph: Graph) -> None:
     for (id, input), name in file_inputs(graph).items():
         try:
             if _is_used(graph, id):
@@ -106,9 +125,9 @@ def output_of(design: Design, scene: str, arms: Sequence[Arm]) -> list[str]:
         )
     for arm, treated in variants:
         if output[0] not in arm.outputs:
-            design.objections.append(f"{arm.path}: it lacks the baseline's {measured}, whose clip is measured.")
+            design.objections.append(f"{arm.origin}: it lacks the baseline's {measured}, whose clip is measured.")
         elif any(c.reaches_output for c in arm.changes) and not any(is_reached(id, baseline, treated) for id in output):
-            text = f"{arm.path}: its change cannot reach {measured}, whose clip is measured."
+            text = f"{arm.origin}: its change cannot reach {measured}, whose clip is measured."
             if selector:
                 design.warn(f"{text} Only its times and its other clips can differ.")
             else:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator, model_validator
 
 from screentest.experiment.budget import Budget, parse_budget
+from screentest.experiment.edits import written
 from screentest.experiment.pack_name import pack_name
 from screentest.experiment.pairing import fold
 from screentest.experiment.seeds import is_seed_name
@@ -104,6 +105,36 @@ def _dotted(given: object) -> object:
 class SceneSettings(Section):
     expect: Expected = Expected()
     set: Annotated[dict[str, str], BeforeValidator(_dotted)] = {}
+
+
+class NewNode(Section):
+    class_type: Text = Field(alias="class")
+    title: Text | None = None
+    inputs: Annotated[dict[str, Any], AfterValidator(written.valued_inputs)] = {}
+
+
+class Insert(NewNode):
+    after: Text
+
+
+class Replace(NewNode):
+    node: Text
+
+
+class Edit(Section):
+    """Exactly one of these is given."""
+
+    insert: Annotated[Insert, BeforeValidator(written.insert_keys)] | None = None
+    bypass: Annotated[Text, BeforeValidator(written.bypassed_name)] | None = None
+    set: Annotated[dict[str, Any], BeforeValidator(_dotted)] | None = None
+    replace: Annotated[Replace, BeforeValidator(written.replace_keys)] | None = None
+
+    @property
+    def kind(self) -> str:
+        return next(iter(self.model_fields_set))
+
+
+Edits = Annotated[list[Edit], BeforeValidator(written.edit_list)]
 
 
 class Prompts(Section):
@@ -313,6 +344,7 @@ class FrontMatter(Section):
     prompts: Annotated[Prompts, BeforeValidator(_prompts)] | None = None
     fixed_seeds: Names = []
     varies: Names | None = None
+    arms: Annotated[dict[str, Edits], BeforeValidator(written.named_arms)] = {}
     evidence: dict[str, Evidence] = {}
     scenes: dict[str, Annotated[SceneSettings, BeforeValidator(lambda value: value or {})]] = {}
     claims: Annotated[list[Claim], _one_or_many] = []

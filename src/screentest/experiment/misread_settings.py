@@ -12,12 +12,14 @@ from screentest.experiment.plain_yaml import Keys, nodes_of
 from screentest.experiment.spelling import keyword, with_plain_spaces
 from screentest.experiment.stray_settings import SETTING_LINE, is_plainly_a_setting
 
-_OF_FREE_TEXT = ("title", "output", "evidence", "capture", "scenes", "environments", "sweep", "prompts")
-_BY_NAME = ("evidence", "scenes", "environments")
+_OF_FREE_TEXT = ("title", "output", "evidence", "capture", "scenes", "environments", "sweep", "prompts", "arms")
+_BY_NAME = ("evidence", "scenes", "environments", "arms")
+_ANY_KEY = re.compile(r"[- {]*(?P<key>[\w.-]+):")
 OF_RENDERING = (
     "seeds",
     "fixed_seeds",
     "varies",
+    "arms",
     "evidence",
     "capture",
     "sweep",
@@ -67,9 +69,10 @@ def _misread_text(keys: Keys, node: yaml.ScalarNode, header: str) -> str | None:
     if not (typed or is_read_from_key) and len(keys) > (2 if section == "scenes" else 1):
         return "it has no value. Give one, or remove the key"
     later_lines = with_plain_spaces(typed).split("\n")[1:]
-    if _is_in_set(keys):  # A prompt has lines of its own such as `Output: one steady shot`.
+    if _is_in_set(keys) or section == "arms":  # A prompt has lines of its own such as `Output: one steady shot`.
         later_lines = list(filter(is_plainly_a_setting, later_lines))
-    if swallowed := next(filter(None, map(SETTING_LINE.match, later_lines)), None):
+    forms = (SETTING_LINE, _ANY_KEY) if section == "arms" else (SETTING_LINE,)
+    if swallowed := next(filter(None, (form.match(line) for line in later_lines for form in forms)), None):
         return f"its text runs on over `{swallowed['key']}`, which is then no setting. Check the quotes and the indent"
     if section == "packs" and re.search("[?#]", node.value):
         return "give the pack's git URL without a query or a fragment, which may hold a token"

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from screentest.errors import suggestion
 from screentest.experiment.design import Design
 from screentest.experiment.fairness import is_declared
-from screentest.experiment.graph import selects
+from screentest.experiment.graph import Graph, selects
 from screentest.experiment.pairing import fold
 from screentest.experiment.seed_checks import unmovable_seeds
 from screentest.experiment.seeds import (
@@ -26,8 +26,8 @@ def unknown_names(where: str, kind: str, names: Iterable[str], known: Collection
             yield f"{where}: no {kind} is named {name}.{options}"
 
 
-def check_selectors(design: Design, page: str) -> None:
-    graphs = design.workflows.values()
+def check_selectors(design: Design, page: str, arms: Iterable[Graph]) -> None:
+    graphs = [*design.workflows.values(), *arms]
     seeds = [(graph, seed) for graph in graphs for seed in find_seeds(graph)]
     for selector in design.settings.fixed_seeds:
         is_stuck = any(selects(selector, g.nodes[id], name) for g in graphs for id, name in unmovable_seeds(g, ()))
@@ -37,7 +37,7 @@ def check_selectors(design: Design, page: str) -> None:
                 f"{page}: fixed_seeds: {selector} names no seed. The seeds are: {', '.join(options) or 'none'}."
             )
     for selector in design.settings.sweep:
-        if not any(places_of(selector, graph) for graph in design.workflows.values()):
+        if not any(places_of(selector, graph) for graph in graphs):
             hint = nearest_selector(selector, graphs)
             design.problems.append(f"{page}: sweep: {selector} names no node that feeds the output.{hint}")
     changes = [(c, s.arms[0].graph, arm.graph) for s in design.scenes for arm in s.arms for c in arm.changes]

@@ -17,7 +17,7 @@ _MAX_LISTED_OPTIONS = 12
 
 
 @dataclass(frozen=True)
-class _SchemaInput:
+class SchemaInput:
     type: str
     options: Mapping[str, Any]
     required: bool
@@ -33,7 +33,7 @@ class Remark:
     text: str
 
 
-def _declared_inputs(groups: Mapping[str, Any], node: Node, prefix: str = "") -> dict[str, _SchemaInput]:
+def declared_inputs(groups: Mapping[str, Any], node: Node, prefix: str = "") -> dict[str, SchemaInput]:
     """Every input that the node accepts, with dotted names for those that depend on another's value."""
     found = {}
     for group in ("required", "optional"):
@@ -47,34 +47,39 @@ def _declared_inputs(groups: Mapping[str, Any], node: Node, prefix: str = "") ->
             if kind == "COMFY_DYNAMICCOMBO_V3":
                 for choice in options["options"]:
                     if choice["key"] == node.inputs.get(name):
-                        found.update(_declared_inputs(choice["inputs"], node, f"{name}."))
+                        found.update(declared_inputs(choice["inputs"], node, f"{name}."))
                 kind = [choice["key"] for choice in options["options"]]
             if isinstance(kind, list):
                 kind, options["options"] = "COMBO", kind
-            found[name] = _SchemaInput(str(kind), options, group == "required")
+            found[name] = SchemaInput(str(kind), options, group == "required")
             # Video Helper Suite adds widgets for the chosen format.
             for widget in options.get("formats", {}).get(str(node.inputs.get(name)), []):
-                found[widget[0]] = _SchemaInput("*", {}, False)
+                found[widget[0]] = SchemaInput("*", _format_widget(*widget[1:3]), False)
     return found
 
 
-def _grown_inputs(name: str, template: Mapping[str, Any], node: Node, required: bool) -> dict[str, _SchemaInput]:
+def _format_widget(kind: object = None, options: object = None) -> dict[str, Any]:
+    shown = {"widgetType": "COMBO", "options": kind} if isinstance(kind, list) else {"widgetType": kind}
+    return {**(options if isinstance(options, dict) else {}), **shown}
+
+
+def _grown_inputs(name: str, template: Mapping[str, Any], node: Node, required: bool) -> dict[str, SchemaInput]:
     names = template.get("names") or [f"{template['prefix']}{index}" for index in range(template["max"])]
-    each = next(iter(_declared_inputs(template["input"], node).values()))
+    each = next(iter(declared_inputs(template["input"], node).values()))
     least = template.get("min", 0) if required and each.required else 0
-    return {f"{name}.{item}": _SchemaInput(each.type, each.options, i < least) for i, item in enumerate(names)}
+    return {f"{name}.{item}": SchemaInput(each.type, each.options, i < least) for i, item in enumerate(names)}
 
 
-def _nested_names(groups: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+def nested_names(groups: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
     """The dotted names under every choice, made or not."""
     for name, spec in {**(groups.get("required") or {}), **(groups.get("optional") or {})}.items():
         yield prefix + name
         if isinstance(spec, list) and spec[:1] == ["COMFY_DYNAMICCOMBO_V3"]:
             for choice in spec[1]["options"]:
-                yield from _nested_names(choice["inputs"], f"{prefix}{name}.")
+                yield from nested_names(choice["inputs"], f"{prefix}{name}.")
 
 
-def _may_be_read(name: str, value: Any, definition: Schema) -> bool:
+def may_be_read(name: str, value: Any, definition: Schema) -> bool:
     """Some packs grow numbered inputs (lora_1, image_2) or keep their state in one, and declare neither.
 
     The host hands a node every link. A value arrives only at one that takes any name, and those require nothing,
@@ -90,8 +95,8 @@ def _may_be_read(name: str, value: Any, definition: Schema) -> bool:
     return name[-1:].isdigit() and (isinstance(value, Link) or not required or (reads_graph and is_numbered))
 
 
-def _undeclared(place: Place, node: Node, definition: Schema, declared: Mapping[str, _SchemaInput]) -> Remark:
-    name, nested = place.input, [*declared, *_nested_names(definition["input"])]
+def _undeclared(place: Place, node: Node, definition: Schema, declared: Mapping[str, SchemaInput]) -> Remark:
+    name, nested = place.input, [*declared, *nested_names(definition["input"])]
     if name in nested:
         fix = f" It counts only with another choice of {name.rpartition('.')[0]}."
     elif dotted := next((each for each in nested if each.endswith(f".{name.rpartition('.')[2]}")), None):
@@ -107,7 +112,7 @@ def _undeclared(place: Place, node: Node, definition: Schema, declared: Mapping[
     return Remark(place, "unremarkable" if is_usual else "ignored", text)
 
 
-def _link_problem(link: Link, wanted: _SchemaInput, graph: Graph, schema: Schema) -> str | None:
+def _link_problem(link: Link, wanted: SchemaInput, graph: Graph, schema: Schema) -> str | None:
     source = schema.get(graph.nodes[link.node].class_type)
     if source is None:
         return None
@@ -122,7 +127,7 @@ def _link_problem(link: Link, wanted: _SchemaInput, graph: Graph, schema: Schema
     return f"it takes {wanted.type}, but {graph.describe(link.node)} gives {given}. Reconnect it."
 
 
-def _loose_reading(value: Any, wanted: _SchemaInput) -> str | None:
+def _loose_reading(value: Any, wanted: SchemaInput) -> str | None:
     if wanted.type == "INT" and isinstance(value, float) and not value.is_integer():
         return f"{value} is not a whole number, and the host cuts it to {int(value)}."
     if wanted.type == "BOOLEAN" and isinstance(value, str):
@@ -130,7 +135,7 @@ def _loose_reading(value: Any, wanted: _SchemaInput) -> str | None:
     return None
 
 
-def _number_problem(value: Any, wanted: _SchemaInput) -> str | None:
+def _number_problem(value: Any, wanted: SchemaInput) -> str | None:
     try:
         number = int(value) if wanted.type == "INT" else float(value)
     except (TypeError, ValueError, OverflowError):
@@ -142,7 +147,7 @@ def _number_problem(value: Any, wanted: _SchemaInput) -> str | None:
     return None
 
 
-def _value_problem(value: Any, wanted: _SchemaInput, node: Node) -> str | None:
+def _value_problem(value: Any, wanted: SchemaInput, node: Node) -> str | None:
     if isinstance(value, dict) and "__value__" in value:
         value = value["__value__"]
     if wanted.type in _LINK_TYPES and value is not None:
@@ -165,7 +170,7 @@ def _value_problem(value: Any, wanted: _SchemaInput, node: Node) -> str | None:
 def _of_node(graph: Graph, id: str, schema: Schema, files: Mapping[Place, str]) -> Iterator[Remark]:
     node = graph.nodes[id]
     definition = schema[node.class_type]
-    declared = _declared_inputs(definition["input"], node)
+    declared = declared_inputs(definition["input"], node)
     for name, wanted in declared.items():
         if wanted.required and name not in node.inputs and name.rpartition(".")[2] not in node.inputs:
             text = "it is required, but missing. Set it, or export again from this host's ComfyUI."
@@ -173,7 +178,7 @@ def _of_node(graph: Graph, id: str, schema: Schema, files: Mapping[Place, str]) 
     for name, value in node.inputs.items():
         place, problem = Place(id, name), None
         if name not in declared:
-            if not _may_be_read(name, value, definition):
+            if not may_be_read(name, value, definition):
                 yield _undeclared(place, node, definition, declared)
         elif isinstance(value, Link):
             problem = _link_problem(value, declared[name], graph, schema)
@@ -190,7 +195,7 @@ def running_nodes(graph: Graph, schema: Schema) -> set[str]:
 
 
 def input_type(node: Node, name: str, schema: Schema) -> str | None:
-    declared = _declared_inputs(schema.get(node.class_type, {}).get("input", {}), node)
+    declared = declared_inputs(schema.get(node.class_type, {}).get("input", {}), node)
     return declared[name].type if name in declared else None
 
 

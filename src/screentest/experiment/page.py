@@ -40,6 +40,9 @@ _HOMES = {
     "highest": "find: {highest: ssim}",
     "share": "claims: [{metric: harm, variant: no_worse, margin: 1, share: 0.8}]",
     "set": "scenes: {NAME: {set: {Class.input: value}}}",
+    "insert": "arms: {NAME: {insert: {class: EasyCache, after: UNETLoader}}}",
+    "bypass": "arms: {NAME: {bypass: LoraLoaderModelOnly}}",
+    "replace": "arms: {NAME: {replace: {node: VAEDecode, class: VAEDecodeTiled}}}",
 }
 
 
@@ -102,7 +105,9 @@ def _read_header(header: str, path: Path | str) -> tuple[object, FrontMatter]:
 
 
 def _problem(error: Any, empty: Sequence[str]) -> str:
-    where = ".".join(map(str, error["loc"])) or "the front matter"
+    # An arm's edits are read as a list, though most are not written as one.
+    keys = [key for key in error["loc"] if error["loc"][0] != "arms" or not isinstance(key, int)]
+    where = ".".join(map(str, keys)) or "the front matter"
     if error["type"] != "extra_forbidden":
         wanted = "give keys and values, such as {name: value}" if error["type"] == "model_type" else error["msg"]
         return f"{where}: {wanted.removeprefix('Value error, ')}."

@@ -5,10 +5,11 @@ from dataclasses import replace
 from math import prod
 from pathlib import Path
 
-from screentest.errors import BadInput
+from screentest.errors import BadInput, Problems
 from screentest.experiment.arms import arm_of, find_inputs, output_of
 from screentest.experiment.counted_files import counted_files
 from screentest.experiment.design import Design
+from screentest.experiment.edited_arms import edited_arms, unedited_copy
 from screentest.experiment.graph import Graph, digest
 from screentest.experiment.limits import MAX_RENDERS
 from screentest.experiment.matching import match_nodes
@@ -35,7 +36,7 @@ from screentest.experiment.targets import holds_secret
 
 REPEAT = "repeat"
 Files = Mapping[str, Mapping[str, Path]]
-"""For each scene that has files, the file of each arm."""
+"""For each scene that has files, the file of each arm. An arm that is an edit has the baseline's."""
 
 
 def read_scenes(design: Design, page: str) -> None:
@@ -43,6 +44,7 @@ def read_scenes(design: Design, page: str) -> None:
     named = [*design.settings.scenes, *(claim.scene for claim in design.settings.claims if claim.scene)]
     files = pair_files(design.folder, counted_files(design), named, problems)
     graphs_of = {scene: graphs for scene, arms in files.items() if BASELINE in (graphs := _read_files(design, arms))}
+    _add_edited_arms(design, files, graphs_of)
     prompts = take_prompts(design, graphs_of)
     recipes = list_scenes(design, list(files), named, prompts)
     _refuse_too_many(_planned_renders(design, recipes, files), page)
@@ -61,9 +63,25 @@ def read_scenes(design: Design, page: str) -> None:
         problems += unknown_names(f"{page}: environments", "arm", settings.environments, arm_names)
         for text in (text for g in graphs_of.values() for each in settings.sweep for text in sweep_warnings(each, g)):
             design.warn(text)
-        check_selectors(design, page)
+        check_selectors(design, page, [graph for graphs in graphs_of.values() for graph in graphs.values()])
         swept_prompts = (len(settings.sweep[selector].values) for selector in prompt_factors(design, graphs_of))
         design.warnings += sample_advice(design, max(swept_prompts, default=0))
+
+
+def _add_edited_arms(
+    design: Design, files: Mapping[str, dict[str, Path]], graphs_of: Mapping[str, dict[str, Graph]]
+) -> None:
+    problems = Problems()
+    for scene, graphs in graphs_of.items():
+        if copy := unedited_copy(graphs, design.settings):
+            del graphs[copy]
+            name = files[scene].pop(copy).name
+            design.warn(f"{name} equals its baseline, and the page makes the variants, so it is left out. Remove it.")
+        with problems.gather():
+            made = edited_arms(design, graphs[BASELINE], files[scene])
+            graphs |= made
+            files[scene].update(dict.fromkeys(made, files[scene][BASELINE]))
+    problems.raise_if_any()
 
 
 def _planned_renders(design: Design, recipes: Sequence[Recipe], files: Files) -> int:
@@ -100,7 +118,7 @@ def _refuse_unsearchable(design: Design, files: Files) -> None:
     if not settings.sweep and all(len(arms) < 3 for arms in files.values()):
         raise BadInput(
             f"{design.page}: `find` has nothing to choose among. Add a sweep, such as "
-            "`sweep: {EasyCache.reuse_threshold: [0.1, 0.2, 0.3]}`, or several variant files."
+            "`sweep: {EasyCache.reuse_threshold: [0.1, 0.2, 0.3]}`, or several variants."
         )
 
 

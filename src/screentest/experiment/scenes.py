@@ -23,6 +23,11 @@ def spelt(setting: Iterable[tuple[str, str]]) -> list[str]:
     return [f"{name}={v if len(v) <= _MAX_VALUE else f'{v[:24]}…{digest(v)[:6]}'}" for name, v in setting]
 
 
+def origin_of(path: Path, arm: str, is_edit: bool) -> str:
+    """A message about an arm points here."""
+    return f"{path} as edited by arms.{arm}" if is_edit else str(path)
+
+
 @dataclass(frozen=True)
 class Arm:
     name: str
@@ -41,6 +46,12 @@ class Arm:
     environment: Declared = field(default_factory=Declared)
     repeats: int = 0
     """For the control that renders the baseline again: at how many seeds."""
+    is_edit: bool = False
+    """It is then made from the baseline's file, which is its `path`."""
+
+    @property
+    def origin(self) -> str:
+        return origin_of(self.path, self.plain_name, self.is_edit)
 
     @property
     def own_seed(self) -> int | None:

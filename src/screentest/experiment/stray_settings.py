@@ -16,11 +16,13 @@ _QUOTES = "\"'\u201c\u201d"
 SETTING_LINE = re.compile(
     rf"[{_DASHES} +*_{{{_QUOTES}]*(?P<key>{_KEYS})[*_{_QUOTES}]* *[:=\uff1a][*_]* *(?P<value>.*)", re.I
 )
-# These are the entries of gates, claims and evidence, and the tables of TOML.
+# These are the entries of gates, claims, evidence and arms, and the tables of TOML.
 _ENTRY = re.compile(
-    r"[-* ]*([\w.]+: *\{ *(min|max|require|forbid|set) *:|\{ *metric *:|(forbid|require): *['\"\[])"
-    r"| *(set: *\{|up_to: *\d+$|share: *[.\d]+%?$)"
-    r"| *\[+(gates|claims|evidence)(\.[\w.\"]+)?\]+$"
+    r"[-* ]*([\w.-]+: *\[? *\{ *(min|max|require|forbid|set|insert|bypass|replace) *:|\{ *metric *:"
+    r"|(forbid|require): *['\"\[]|\{? *(insert|replace): *\{|\{ *(set|bypass): )"
+    r"|[- ]*(set: *\{|bypass: *([A-Z][a-z0-9]*[A-Z]\w*|[\d:]+)$)"
+    r"| *(up_to: *\d+$|share: *[.\d]+%?$)"
+    r"| *\[+(gates|claims|evidence|arms)(\.[\w.\"]+)?\]+$"
 )
 _MAPPING = re.compile(r"\[? *\{")
 _DATA = re.compile(r"\[[^]]*\]?|[-+.,\d% ]*\d%?|true|false|on|off|yes|no|identical|neutral", re.I)
@@ -34,7 +36,7 @@ _DATA_OF = {
 _NODE_NAMES = re.compile(r"([A-Z][a-z0-9]*[A-Z]\w*(\.\w+)?(, *|$))+")
 _NESTED = re.compile(
     rf"[- ]*({{|metric:|(lowest|highest|file): *\S+$|"
-    rf"[\w.{_QUOTES}]+: *($|[{{\[]|[{_QUOTES}]?([-+.,\d%]+|off|no|false)[{_QUOTES}]?$))",
+    rf"[\w.{_QUOTES}-]+: *($|[{{\[]|[{_QUOTES}]?([-+.,\d%]+|off|no|false)[{_QUOTES}]?$))",
     re.I,
 )
 _FENCE = re.compile(rf" *([{_DASHES}+=*_.~] *)+(ya?ml|toml)?| *(`{{3,}}|~{{3,}}).*")

@@ -1,0 +1,1 @@
+"""Arms that are written as edits of the baseline."""
