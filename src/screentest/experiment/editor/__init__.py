@@ -7,6 +7,7 @@ from screentest.experiment.editor.canvas import Unsure
 from screentest.experiment.editor.loading import load
 from screentest.experiment.editor.posting import posted_graph
 from screentest.experiment.editor.saved_file import read_canvases
+from screentest.experiment.limits import MAX_NESTING
 from screentest.experiment.node_schema import Schema
 
 __all__ = ["convert", "is_editor_graph"]
@@ -24,5 +25,7 @@ def convert(data: dict[str, Any], schema: Schema, source: str) -> dict[str, Any]
         canvases = read_canvases(data)
         load(canvases, schema)
         return posted_graph(canvases[-1])
+    except RecursionError as error:
+        raise BadInput(f"{source}: the JSON is nested deeper than the limit of {MAX_NESTING} levels.") from error
     except Unsure as error:
         raise BadInput(*(f"{source}: {reason}. {_EXPORT}" for reason in error.args)) from error

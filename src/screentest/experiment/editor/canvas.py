@@ -8,10 +8,16 @@ from screentest.experiment.editor.declared import Declared
 MUTED, BYPASSED = 2, 4
 # A wire from this id starts at one of the subgraph's own inputs.
 SUBGRAPH_INPUTS = "-10"
+# The button that the editor adds to a loader. It is posted only if a subgraph promotes it.
+UPLOAD = "upload"
 
 
 class Unsure(Exception):
     """Holds the reasons why the editor's graph cannot be known."""
+
+
+class TooLarge(Unsure):
+    """The conversion stops at once, and looks for no more reasons."""
 
 
 class Wire(NamedTuple):
@@ -38,6 +44,7 @@ class Widget:
     doubt: str | None = None
     """Why this value cannot be posted. It does not matter if a wire replaces the value."""
     is_promoted: bool = False
+    is_posted: bool = True
 
 
 @dataclass(eq=False)
@@ -48,6 +55,7 @@ class EditorNode:
     mode: int
     sockets: list[Socket]
     output_types: list[str]
+    fed_links: set[str]
     saved_values: list[Any] | dict[str, Any]
     named_values: dict[str, Any]
     """Newer editors save this beside the list."""
@@ -61,6 +69,10 @@ class EditorNode:
     @property
     def is_active(self) -> bool:
         return self.mode not in (MUTED, BYPASSED)
+
+    @property
+    def first_value(self) -> Any:
+        return self.saved_values[0] if isinstance(self.saved_values, list) and self.saved_values else None
 
     def describe(self, id: str) -> str:
         kind = "subgraph" if self.subgraph else self.type
@@ -84,3 +96,7 @@ class Canvas:
     outputs: list[Port]
     renumbered: dict[str, str]
     """The editor gives a new id to a node whose saved one is taken."""
+    position: int
+    """Among the file's subgraphs."""
+    is_in_file_order: bool = False
+    """Whether the editor loads it in that order, and not after the subgraphs that it uses."""

@@ -5,25 +5,34 @@ from dataclasses import replace
 
 from screentest.experiment.editor.canvas import Canvas, EditorNode, Widget
 from screentest.experiment.editor.declared import DYNAMIC_COMBO, Declared
-from screentest.experiment.editor.scripted_nodes import PRIMITIVE
+from screentest.experiment.editor.editor_only import PRIMITIVE
 from screentest.experiment.editor.widgets import checked_widget
 from screentest.experiment.graph import PREFIX
 
 
 def apply_primitives(canvas: Canvas) -> None:
+    primitives = {node.id: node for node in canvas.nodes.values() if node.type == PRIMITIVE}
+    replacing = {id for id, primitive in primitives.items() if _replaces_text(primitive)}
     for node in canvas.nodes.values():
         for socket in node.sockets:
-            origin = canvas.nodes.get(socket.wire.origin) if socket.wire else None
-            if origin and origin.type == PRIMITIVE and socket.name in node.widgets:
-                node.widgets[socket.name] = _copied(origin, socket.name, node.widgets[socket.name])
+            if not (socket.wire and socket.wire.origin in primitives and socket.name in node.widgets):
+                continue
+            primitive = primitives[socket.wire.origin]
+            widget = node.widgets[socket.name] = _copied(primitive, node.widgets[socket.name])
+            if primitive.id in replacing and socket.name != PREFIX:
+                widget.doubt = f"its primitive, node {primitive.id}, replaces %...% in the text for each run"
+            if socket.wire.id not in primitive.fed_links:
+                widget.doubt = f"the link from its primitive, node {primitive.id}, is damaged"
 
 
-def _copied(primitive: EditorNode, name: str, widget: Widget) -> Widget:
-    if not isinstance(primitive.saved_values, list) or not primitive.saved_values:
+def _replaces_text(primitive: EditorNode) -> bool:
+    return bool(primitive.properties.get("Run widget replace on values")) and str(primitive.first_value).count("%") > 1
+
+
+def _copied(primitive: EditorNode, widget: Widget) -> Widget:
+    value, declared = primitive.first_value, widget.declared
+    if value is None:
         return replace(widget, doubt=f"its primitive, node {primitive.id}, has no value")
-    value, declared = primitive.saved_values[0], widget.declared
-    if primitive.properties.get("Run widget replace on values") and name != PREFIX and str(value).count("%") > 1:
-        return replace(widget, doubt=f"its primitive, node {primitive.id}, replaces %...% in the text for each run")
     if declared is None or declared.type == DYNAMIC_COMBO:
         return replace(widget, doubt=f"a script in the editor handles its primitive, node {primitive.id}")
     copied = replace(checked_widget(value, declared), is_promoted=widget.is_promoted)

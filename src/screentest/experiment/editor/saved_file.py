@@ -9,7 +9,8 @@ from screentest.experiment.limits import MAX_NESTING, MAX_NODES
 
 # Notes, reroutes and bypassed nodes are never posted, so a canvas may hold more nodes than a graph.
 MAX_EDITOR_NODES = 5 * MAX_NODES
-_MAX_SOCKETS = 100 * MAX_NODES
+_MAX_SOCKETS = 40 * MAX_NODES
+_MAX_NAME = 2_000
 _Saved = dict[str, Any]
 _Kind = TypeVar("_Kind", list[Any], dict[str, Any], str, int)
 _KIND_WORDS = {list: "a list", dict: "an object", str: "text", int: "a whole number"}
@@ -22,10 +23,15 @@ def read_canvases(data: _Saved) -> list[Canvas]:
     if (count := sum(len(_field(graph, "nodes", list)) for graph in graphs.values())) > MAX_EDITOR_NODES:
         raise Unsure(f"{count:,} nodes is over the limit of {MAX_EDITOR_NODES:,}")
     new_ids = _renumber(data, subgraphs)
-    canvases = {id: _canvas(graph, new_ids.get(id, {})) for id, graph in graphs.items()}
+    canvases = {id: _canvas(graph, new_ids.get(id, {}), i) for i, (id, graph) in enumerate(graphs.items())}
     for canvas in canvases.values():
         for node in canvas.nodes.values():
             node.subgraph = canvases[node.type] if node.type in subgraphs else None
+    # The editor's own sorting gives up as soon as one subgraph uses another twice.
+    uses = [(id, node.type) for id in subgraphs for node in canvases[id].nodes.values() if node.subgraph]
+    is_sorted = len(set(uses)) == len(uses)
+    for canvas in canvases.values():
+        canvas.is_in_file_order = not is_sorted
     return _innermost_first(list(canvases.values()))
 
 
@@ -34,6 +40,8 @@ def _field(saved: _Saved, name: str, kind: type[_Kind]) -> _Kind:
     if value is not None and type(value) is not kind:
         owner = f" of entry {str(saved['id'])[:40]}" if "id" in saved else ""
         raise Unsure(f'the file is damaged: "{name}"{owner} is not {_KIND_WORDS[kind]}')
+    if isinstance(value, str) and len(value) > _MAX_NAME:
+        raise Unsure(f'the file is damaged: a "{name}" is over the limit of {_MAX_NAME:,} characters')
     return kind() if value is None else value
 
 
@@ -93,15 +101,19 @@ def _wires(graph: _Saved, new_ids: dict[str, str]) -> Iterator[Wire]:
 
 def _type(slot: _Saved) -> str:
     saved = slot.get("type")
-    return "COMBO" if isinstance(saved, list) else str(saved or "*")
+    return "COMBO" if isinstance(saved, list) else str(saved or "*")[:_MAX_NAME]
 
 
 def _node(saved: _Saved, id: str, wires: dict[str, Wire]) -> EditorNode:
-    sockets = []
+    sockets, linked = [], set()
     for slot in _objects(saved, "inputs"):
-        link = None if slot.get("link") is None else _id(slot["link"])
-        # A link that the file lacks matters only if something is fed through it.
-        wire = None if link is None else wires.get(link, Wire("", 0, id, link))
+        wire = None
+        if slot.get("link") is not None:
+            link = _id(slot["link"])
+            # A damaged link comes from nowhere. It matters only if something is fed through it.
+            is_sound = link in wires and wires[link].target == id and link not in linked
+            wire = wires[link] if is_sound else Wire("", 0, id, link)
+            linked.add(link)
         sockets.append(Socket(_field(slot, "name", str), _type(slot), wire, bool(slot.get("widget"))))
     values = saved.get("widgets_values")
     return EditorNode(
@@ -112,6 +124,7 @@ def _node(saved: _Saved, id: str, wires: dict[str, Wire]) -> EditorNode:
         sockets=sockets,
         output_types=[_type(slot) for slot in _objects(saved, "outputs")],
         saved_values=values if isinstance(values, list | dict) else [] if values in (None, "") else [values],
+        fed_links={_id(link) for slot in _objects(saved, "outputs") for link in _field(slot, "links", list)},
         named_values=_field(saved, "widgets_values_named", dict),
         properties=_field(saved, "properties", dict),
     )
@@ -123,7 +136,7 @@ def _ports(graph: _Saved, side: str, wires: dict[str, Wire]) -> Iterator[Port]:
         yield Port(_field(port, "name", str), _type(port), [wires[id] for id in ids if id in wires])
 
 
-def _canvas(graph: _Saved, new_ids: dict[str, str]) -> Canvas:
+def _canvas(graph: _Saved, new_ids: dict[str, str], position: int) -> Canvas:
     wires = {wire.id: wire for wire in _wires(graph, new_ids)}
     nodes: dict[str, EditorNode] = {}
     for saved in _objects(graph, "nodes"):
@@ -132,7 +145,12 @@ def _canvas(graph: _Saved, new_ids: dict[str, str]) -> Canvas:
         if nodes.setdefault(node.id, node) is not node:
             raise Unsure(f"the file is damaged: two nodes have the id {id}")
     inputs, outputs = (list(_ports(graph, side, wires)) for side in ("inputs", "outputs"))
-    return Canvas(_field(graph, "name", str), nodes, inputs, outputs, new_ids)
+    return Canvas(_field(graph, "name", str), nodes, inputs, outputs, new_ids, position)
+
+
+def _proxy_lists(canvas: Canvas) -> Iterator[list[Any]]:
+    found = (node.properties.get("proxyWidgets") for node in canvas.nodes.values())
+    return (proxies for proxies in found if isinstance(proxies, list))
 
 
 def _innermost_first(canvases: list[Canvas]) -> list[Canvas]:
@@ -146,6 +164,7 @@ def _innermost_first(canvases: list[Canvas]) -> list[Canvas]:
     sockets: dict[Canvas, int] = {}
     for canvas in ordered:
         own_sockets = sum(len(node.sockets) + len(node.saved_values) for node in canvas.nodes.values())
+        own_sockets += sum(len(proxies) for proxies in _proxy_lists(canvas))
         own_sockets += sum(1 + len(port.wires) for port in [*canvas.inputs, *canvas.outputs])
         depths[canvas] = 1 + max((depths[inner] for inner in uses[canvas]), default=0)
         nodes[canvas] = len(canvas.nodes) + sum(nodes[inner] for inner in uses[canvas])

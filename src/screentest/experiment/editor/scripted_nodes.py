@@ -1,51 +1,49 @@
 """What the scripts of the editor, KJNodes and rgthree add to particular nodes."""
 
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from screentest.experiment.editor.canvas import EditorNode, Widget
+from screentest.experiment.editor.canvas import UPLOAD, EditorNode, Widget
 from screentest.experiment.editor.declared import declared_inputs
-from screentest.experiment.editor.widgets import checked_widget, read_widgets
+from screentest.experiment.editor.widgets import checked_widget, is_from_pack, read_widgets
 
 _Definition = Mapping[str, Any]
 _Reader = Callable[[EditorNode, _Definition], None]
 
-PRIMITIVE, SET, GET = "PrimitiveNode", "SetNode", "GetNode"
-PASS_THROUGH = {"Reroute", "Reroute (rgthree)", SET}
-# What these switch on and off is saved in the other nodes' modes.
-_RGTHREE_PANELS = (
-    *("Label", "Bookmark", "Fast Muter", "Fast Bypasser", "Fast Groups Muter", "Fast Groups Bypasser"),
-    *("Fast Actions Button", "Node Collector"),
-)
-EDITOR_ONLY = {"Note", "MarkdownNote", PRIMITIVE, GET, *PASS_THROUGH, *(f"{n} (rgthree)" for n in _RGTHREE_PANELS)}
-_OWN_WIDGETS = {
-    *("Painter", "Preview3D", "SaveGLB", "VHS_SelectLatest"),
+_DISPLAYS = ("GetImageSize", "ImageCompare", "PreviewAny", "SaveText")
+# The editor's own English names, where they differ from the host's.
+EDITOR_TITLES = {
+    "LTXVConcatAVLatent": "LTXVConcatAVLatent",
+    "LTXVSeparateAVLatent": "LTXVSeparateAVLatent",
+    "PrimitiveString": "Text String (DEPRECATED)",
+    "PrimitiveStringMultiline": "Input Text",
 }
 
 
-def refusal(node: EditorNode) -> str | None:
-    if node.type.startswith(("workflow>", "workflow/")):
-        return "it is a group node, which only the editor can unpack"
-    if re.match(r"(Anything|Prompts|Seed) Everywhere", node.type) or node.properties.get("ue_convert"):
-        return "Use Everywhere makes links that are not in the file"
-    if node.type in _OWN_WIDGETS:
-        return "a script in the editor makes some of its inputs"
-    return None
+def is_never_posted(left_over: list[Any], node: EditorNode, definition: _Definition) -> bool:
+    """Whether the values that no input took are sure to be of buttons and displays, or of a newer node's inputs."""
+    if is_from_pack(definition):
+        return not left_over
+    is_named = bool(node.named_values) and node.widgets.keys() - {UPLOAD} <= node.named_values.keys()
+    return is_named or node.type in _DISPLAYS or all(value in (None, "") for value in left_over)
 
 
-def is_upload_button(left_over: list[Any], definition: _Definition) -> bool:
-    uploads = ("image_upload", "video_upload", "animated_image_upload")
-    return left_over == ["image"] and any(d.options.get(key) for d in declared_inputs(definition) for key in uploads)
+def _with_last_widget(name: str | None, value: str | None) -> _Reader:
+    """For a node that gains one button or display, which is posted if it has a name."""
 
-
-def _with_button(name: str) -> _Reader:
     def read(node: EditorNode, definition: _Definition) -> None:
-        if read_widgets(node, definition) not in ([], [None]):
+        left_over = read_widgets(node, definition)
+        if len(left_over) > 1 or not all(type(each) is type(value) for each in left_over):
             node.doubts.append("it has more saved values than the host's node has inputs")
-        node.widgets[name] = Widget(None)
+        if name:
+            node.widgets[name] = Widget(next(iter(left_over), value))
 
     return read
+
+
+def _refuse(node: EditorNode, definition: _Definition) -> None:
+    read_widgets(node, definition)
+    node.doubts = ["a script in the editor makes some of its inputs"]
 
 
 def _custom_combo(node: EditorNode, definition: _Definition) -> None:
@@ -85,10 +83,21 @@ _KJ_GROWING = (
     *("JoinStringMulti", "MaskBatchMulti", "TransitionImagesMulti"),
 )
 _KJ_BLOCKS = ("FluxBlockLoraSelect", "HunyuanVideoBlockLoraSelect", "LTX2BlockLoraSelect", "Wan21BlockLoraSelect")
+_RGTHREE_SCRIPTED = (
+    *("Power Primitive", "Power Prompt", "Power Prompt - Simple", "Power Puter", "SDXL Power Prompt - Positive"),
+    "SDXL Power Prompt - Simple / Negative",
+)
 READERS: dict[str, _Reader] = {
+    **dict.fromkeys(("Painter", "Preview3D", "VHS_SelectLatest"), _refuse),
+    **{f"{name} (rgthree)": _refuse for name in _RGTHREE_SCRIPTED},
     "CustomCombo": _custom_combo,
+    "SaveGLB": _with_last_widget("image", ""),
+    "Display Any (rgthree)": _with_last_widget("output", ""),
+    "Display Int (rgthree)": _with_last_widget("output", ""),
+    "FastPreviewBatch": _with_last_widget(None, ""),
+    "ModelPreviewOverrideKJ": _with_last_widget(None, ""),
     "Seed (rgthree)": _rgthree_seed,
     "Power Lora Loader (rgthree)": _power_lora_loader,
-    **dict.fromkeys(_KJ_GROWING, _with_button("Update inputs")),
-    **dict.fromkeys(_KJ_BLOCKS, _with_button("Set all")),
+    **dict.fromkeys(_KJ_GROWING, _with_last_widget("Update inputs", None)),
+    **dict.fromkeys(_KJ_BLOCKS, _with_last_widget("Set all", None)),
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from screentest.experiment.editor.canvas import EditorNode, Socket
+from screentest.experiment.editor.canvas import UPLOAD, EditorNode, Socket
 from screentest.experiment.editor.declared import AUTOGROW, DYNAMIC_COMBO, MATCH_TYPE, Declared
 
 
@@ -13,6 +13,8 @@ def lay_out_sockets(node: EditorNode, inputs: list[Declared]) -> list[Socket]:
         node.doubts.append("two of its inputs have the same name")
     plain = [socket for declared in inputs if not declared.is_widget for socket in _sockets(node, declared, saved)]
     of_widgets = [socket for declared in inputs if declared.is_widget for socket in _sockets(node, declared, saved)]
+    if UPLOAD in node.widgets and not node.widgets[UPLOAD].is_posted:
+        of_widgets.append(Socket(UPLOAD, "IMAGEUPLOAD", saved[UPLOAD].wire if UPLOAD in saved else None, True))
     known = {socket.name for socket in plain + of_widgets}
     combos = tuple(f"{declared.name}." for declared in inputs if declared.type == DYNAMIC_COMBO)
     others = [socket for socket in node.sockets if socket.name not in known]

@@ -12,14 +12,15 @@ from screentest.experiment.editor.canvas import (
     Canvas,
     EditorNode,
     Socket,
+    TooLarge,
     Unsure,
     Widget,
     Wire,
 )
-from screentest.experiment.editor.scripted_nodes import GET, PASS_THROUGH, PRIMITIVE, SET
+from screentest.experiment.editor.editor_only import GET, PASS_THROUGH, PRIMITIVE, SET
 from screentest.experiment.graph import Link
 
-_MAX_STEPS = 500_000
+_MAX_STEPS = 300_000
 
 
 @dataclass(eq=False)
@@ -89,7 +90,7 @@ class Wiring:
         while isinstance(lead, _Lead):
             self._steps += 1
             if self._steps > _MAX_STEPS:
-                raise OverflowError
+                raise TooLarge("its links run through too many reroutes and bypassed nodes")
             if lead in seen:
                 raise Unsure("its links form a loop")
             seen.add(lead)
@@ -104,7 +105,7 @@ class Wiring:
             return _leave_subgraph(*scope.outside, wire.origin_slot)
         node, slot = scope.canvas.nodes.get(wire.origin), wire.origin_slot
         if node is None:
-            raise Unsure("its link comes from a node that is not in the file")
+            raise Unsure("its link is damaged, or comes from a node that is not in the file")
         if node.mode == MUTED:
             return None
         if node.type == PRIMITIVE:
@@ -112,6 +113,7 @@ class Wiring:
         if not 0 <= slot < len(node.output_types):
             raise Unsure(f"{scope.describe(node)} has no output {slot}")
         if node.mode == BYPASSED:
+            self._steps += len(node.sockets)
             socket = _bypass(node, slot, lead.type, is_settled)
             return _Lead(scope, socket.wire, _type(socket, is_settled)) if socket else None
         if node.subgraph:
@@ -134,13 +136,10 @@ class Wiring:
             raise Unsure(f'{start.describe(getter)} gets "{name}", which {len(setters) or "no"} Set nodes set')
         wire = setters[0].sockets[0].wire if setters[0].sockets else None
         if scope is not start:
-            is_shared = self._uses[start.canvas] > 1 and (scope.outside or self._is_set_inside(name))
+            is_shared = self._uses[start.canvas] > 1 and (scope.outside or name in self._set_inside)
             if is_shared or (wire and wire.origin == SUBGRAPH_INPUTS):
                 raise Unsure(f'{start.describe(getter)} gets "{name}" from another subgraph in an unclear way')
         return _Lead(scope, wire, type)
-
-    def _is_set_inside(self, name: str) -> bool:
-        return name in self._set_inside
 
     @cached_property
     def _set_inside(self) -> set[str]:
@@ -149,7 +148,7 @@ class Wiring:
 
 
 def _variable(node: EditorNode) -> str:
-    return str(next(iter(node.saved_values), ""))
+    return node.first_value if isinstance(node.first_value, str) else ""
 
 
 def _type(socket: Socket, is_settled: bool) -> str:
@@ -157,11 +156,8 @@ def _type(socket: Socket, is_settled: bool) -> str:
 
 
 def _leave_subgraph(scope: Scope, node: EditorNode, slot: int) -> _Lead | Source:
-    if not node.subgraph or not 0 <= slot < len(node.subgraph.inputs):
+    if not 0 <= slot < len(node.sockets):
         raise Unsure(f"{scope.describe(node)} has no input {slot}")
-    if slot >= len(node.sockets):
-        # Another node of this subgraph promoted the widget, and this one leaves it as it is.
-        return None
     socket = node.sockets[slot]
     return _Lead(scope, socket.wire, socket.type) if socket.wire else node.widgets.get(socket.name)
 
