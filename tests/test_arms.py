@@ -5,9 +5,10 @@ import pytest
 from screentest.experiment.experiment import read_experiment
 from screentest.experiment.plan import plan_groups
 from screentest.experiment.resolver import Resolver
+from screentest.lab.masked_workflows import masked_workflows
 from tests.support.commands import ROOT
 from tests.support.definitions import DEFINITIONS, workflow
-from tests.support.graphs import blurred, edited, noise
+from tests.support.graphs import blurred, edited, noise, renumbered
 
 CACHE = "arms:\n  cache: {insert: {class: Cache, after: ModelLoader}}\n"
 QUICK = "arms:\n  quick: {set: {Scheduler.steps: 8}}\n"
@@ -21,6 +22,10 @@ def read(lab, header, has_host=True, **files):
 def arms(experiment):
     assert not experiment.problems
     return [(scene.name, arm.name) for scene in experiment.scenes for arm in scene.variants]
+
+
+def keys(experiment):
+    return [cell.key for group in plan_groups(experiment, {}) for cell in group]
 
 
 def test_edits_apply_to_every_prompt_and_a_search_moves_an_inserted_input(lab):
@@ -41,9 +46,8 @@ def test_edits_stand_beside_files_in_every_scene_and_declare_themselves(lab):
 
 
 def test_an_edit_has_the_keys_of_its_file_with_no_host(lab):
-    as_edit = plan_groups(read(lab, QUICK + "seeds: 2", has_host=False), {})
-    as_file = plan_groups(read(lab, "seeds: 2", quick=edited(workflow(), {"6.steps": 8})), {})
-    assert [cell.key for group in as_edit for cell in group] == [cell.key for group in as_file for cell in group]
+    as_edit = keys(read(lab, QUICK + "seeds: 2", has_host=False))
+    assert as_edit == keys(read(lab, "seeds: 2", quick=edited(workflow(), {"6.steps": 8})))
 
 
 @pytest.mark.parametrize(
@@ -77,6 +81,20 @@ def test_an_unedited_copy_is_left_out_unless_it_has_a_use(lab, header, variants,
 def test_what_would_not_test_the_edit_is_refused(lab, header, files, words):
     [problem] = read(lab, header, has_host=False, baseline=workflow(), **files).problems
     assert words in problem
+
+
+def test_an_id_that_is_another_node_in_another_scene_is_refused(lab):
+    swapped = renumbered(workflow(), {id: id for id in workflow()} | {"1": "2", "2": "1"})
+    found = read(lab, "arms: {free: {insert: FreeMemory after 1}}", fox_baseline=workflow(), dog_baseline=swapped)
+    assert "ClipLoader in one scene and ModelLoader in another" in found.problems[0]
+
+
+def test_a_shared_copy_with_a_masked_secret_gives_an_edit_its_real_keys(lab):
+    real = read(lab, CACHE + "seeds: 2", baseline=edited(workflow(), {"7.token": "a1b2c3d4e5f6g7"}))
+    [copy] = masked_workflows(real, {}).values()
+    lab.write("trial/baseline.api.json", copy.to_api())
+    shared = read_experiment(real.folder, resolver=Resolver(lambda: real.resolver.made))
+    assert keys(shared) == keys(real) != []
 
 
 def test_a_model_file_that_nobody_chose_gets_a_warning(lab):

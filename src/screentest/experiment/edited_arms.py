@@ -60,6 +60,23 @@ def _warnings(baseline: Graph, graph: Graph, edits: Sequence[Edit], settings: Fr
             yield f"it loads {name} only because the host lists that first. Name the file under `inputs`."
 
 
+def _named_nodes(edit: Edit) -> Iterator[str]:
+    names = (edit.bypass, edit.insert and edit.insert.after, edit.replace and edit.replace.node, *(edit.set or ()))
+    return (name.partition(".")[0] for name in names if name)
+
+
+def unsteady_ids(design: Design, baselines: Sequence[Graph]) -> Iterator[str]:
+    """Each export numbers its nodes anew, so one id can be another node in the next scene."""
+    for arm, edits in design.settings.arms.items():
+        for id in (name for edit in edits for name in _named_nodes(edit)):
+            classes = sorted({graph.nodes[id].class_type for graph in baselines if id in graph.nodes})
+            if len(classes) > 1:
+                yield (
+                    f"{design.page}: arms.{arm}: node {id} is {classes[0]} in one scene and {classes[1]} in another. "
+                    "Name it by its class or title."
+                )
+
+
 def edited_arms(design: Design, baseline: Graph, files: Mapping[str, Path]) -> dict[str, Graph]:
     """Returns the graph of each, for the scene that has these files."""
     problems, graphs = Problems(), {}

@@ -9,7 +9,7 @@ from screentest.errors import BadInput, Problems
 from screentest.experiment.arms import arm_of, find_inputs, output_of
 from screentest.experiment.counted_files import counted_files
 from screentest.experiment.design import Design
-from screentest.experiment.edited_arms import edited_arms, unedited_copy
+from screentest.experiment.edited_arms import edited_arms, unedited_copy, unsteady_ids
 from screentest.experiment.graph import Graph, digest
 from screentest.experiment.limits import MAX_RENDERS
 from screentest.experiment.matching import match_nodes
@@ -71,7 +71,7 @@ def read_scenes(design: Design, page: str) -> None:
 def _add_edited_arms(
     design: Design, files: Mapping[str, dict[str, Path]], graphs_of: Mapping[str, dict[str, Graph]]
 ) -> None:
-    problems = Problems()
+    problems = Problems(unsteady_ids(design, [graphs[BASELINE] for graphs in graphs_of.values()]))
     for scene, graphs in graphs_of.items():
         if copy := unedited_copy(graphs, design.settings):
             del graphs[copy]

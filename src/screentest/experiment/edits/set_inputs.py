@@ -34,7 +34,8 @@ def _is_plain(target: Target, written: Any, graph: Graph) -> bool:
         return False
     if isinstance(target.value_in(graph), Link):
         names_a_node = nodes_named(written, graph) or nodes_named(written.rpartition(".")[0], graph)
-        return not names_a_node or (written.replace(".", "", 1).isdecimal() and target.input not in TYPE_BY_NAME)
+        is_number = written.replace(".", "", 1).isdecimal()
+        return target.input not in TYPE_BY_NAME and (is_number or not names_a_node)
     return not any(name.startswith(f"{target.input}.") for name in graph.nodes[target.node].inputs)
 
 
