@@ -21,7 +21,7 @@ def test_an_inserted_cache_runs_and_is_the_render_of_its_file(lab, comfyui):
 
 
 @pytest.mark.parametrize("recipe", sorted(ROOT.glob("recipes/*/")), ids=lambda folder: folder.name)
-def test_a_recipe_passes_check_with_no_warning(lab, comfyui, recipe):
+def test_a_recipe_passes_check_with_no_warning(lab, comfyui, request, recipe):
     edits = [edit for arm in read_experiment_md(recipe / "EXPERIMENT.md").settings.arms.values() for edit in arm]
     nodes = [*read_workflow(recipe / "baseline.api.json").nodes.values(), *(e.insert for e in edits if e.insert)]
     for input, value in (each for node in nodes for each in node.inputs.items()):
@@ -29,4 +29,5 @@ def test_a_recipe_passes_check_with_no_warning(lab, comfyui, recipe):
             stand_in = comfyui.folder / "models" / FOLDERS[input] / name
             stand_in.parent.mkdir(exist_ok=True)
             stand_in.touch()
+            request.addfinalizer(stand_in.unlink)  # Other tests share this host.
     assert lab("check", recipe, "--host", comfyui.url, "--json").json["warnings"] == []
