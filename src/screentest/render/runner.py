@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from screentest.errors import ServiceFailed
@@ -17,7 +18,7 @@ from screentest.experiment.plan import Cell, Group, results_of, standing
 from screentest.experiment.secrets import Secrets
 from screentest.render.client import Json
 from screentest.render.collect import DamagedClip, adopt, fetch
-from screentest.render.download import NoClip
+from screentest.render.download import NoClip, download
 from screentest.render.events import CLOSING, Listener
 from screentest.render.host import Host, Launch
 from screentest.render.job import Job, Refused
@@ -90,6 +91,15 @@ class Runner:
                     log.info("Looking for %s, which an earlier run began", cell)
                     self._resume(render, cell.arm.secrets)
 
+    def bring_back(self, cells: Sequence[Cell]) -> None:
+        """A pipeline's store starts without clips, and a schedule must measure those that an earlier task did not."""
+        finished = (render for cell in cells for render in results_of(self._store, cell))
+        for render in (each for each in finished if not self._store.has_files(each)):
+            with suppress(NoClip):  # another host made it, and what was measured of it then stands in
+                for file in render.files:
+                    path = self._store.render_folder(render) / file.name
+                    self._client.patiently(partial(download, self._client, file.on_host, path, file.sha256))
+
     def _resume(self, render: Render, secrets: Secrets) -> None:
         def settle(found: Render) -> None:  # what this host does not know of, the one that took it still may
             if found.state == "done" or render.environment.host == self._client.url:
@@ -132,8 +142,8 @@ class Runner:
         begun = list(self._fetching)
 
         def wait() -> None:
-            for download in begun:
-                download.result()
+            for each in begun:
+                each.result()
 
         return wait
 

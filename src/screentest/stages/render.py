@@ -35,6 +35,8 @@ def render(preflight: Preflight, options: RunOptions) -> Rendered:
             runner.resume(preflight.cells)
             plan = host.client.patiently(lambda: preflight.make_plan(options))
             log.info("%s", plan)
+            if plan.to_render:
+                runner.bring_back(plan.reused)
             with runner.rendering(preflight.cells, plan.redone.disowned):
                 follow_schedule(preflight, runner)
         except ServiceFailed as error:
