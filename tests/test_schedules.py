@@ -225,3 +225,24 @@ def test_a_terminal_gets_a_live_view_and_a_log_one_line_a_render(lab, host):
     os.close(ours)
     assert b"to go" in shown
     assert b"look.sharpness lower with soft: holds at 2 of 2" in shown
+
+
+def test_one_prompt_that_collapses_at_both_its_seeds_stops_no_other(lab, host):
+    scenes = ", ".join(f"s{n}: {{set: {{RehearsalSampler.figures: {n}}}}}" for n in (1, 2, 3))
+    lab.experiment(f"unit: scene\nseeds: 2\nscenes: {{{scenes}}}", baseline=dialled(), bad=dialled(ruin="1"))
+    run(lab, host, status=1)
+    assert host.arms_posted.count("bad") == 4
+
+
+@pytest.mark.slow
+def test_an_ample_budget_does_not_keep_a_slow_host_waiting(lab, host):
+    page = f"seeds: {{up_to: 8}}\nbudget: 6h\nclaims: [{SOFTER}]"
+    lab.experiment(page, baseline=dialled(wait_s=2), soft=dialled(soft="1", wait_s=2))
+    [claim] = run(lab, host)["claims"]
+    assert len(host.posted) == 2 * (claim["n"] + 1)  # the spare pair shows that it ran ahead
+
+
+def test_a_budget_in_time_holds_when_other_weights_are_far_slower(lab, host):
+    lab.experiment("seeds: 8\nbudget: 3s", baseline=weighted("a", wait_s=0.05), slow=weighted("b", wait_s=1))
+    results = run(lab, host)
+    assert 1 <= len(results["pairs"]) == len(host.posted) / 2 <= 2

@@ -1,5 +1,6 @@
 """The H3 nodes on a real ComfyUI. The weights are random, so this shows mechanics alone."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -203,3 +204,17 @@ def test_a_swept_reference_takes_its_control_along_and_the_figures_outlive_the_c
     for path in lab.store.glob("renders/*/*/*.safetensors"):
         path.unlink()
     assert lab("report", "trial", "--json").json["depths"] == depths
+
+
+def test_a_search_finds_the_caches_threshold(lab, comfyui):
+    sweep = f"sweep: {{{CACHE}.threshold: [0.01, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 99]}}"
+    h3_experiment(lab, f"{sweep}\nfind: {{lowest: time.sampling_s}}", cache=chain(EAGER))
+    before = len(comfyui.get("/history"))
+    found = run(lab, comfyui).json
+    jobs, choice = len(comfyui.get("/history")) - before, found["choice"]
+    assert jobs <= 45
+    assert choice["confirmed"]
+    workflow = json.loads(Path(choice["workflow"]).read_text())
+    assert workflow["20"]["inputs"]["threshold"] == float(choice["setting"]["threshold"])
+    assert run(lab, comfyui).json["choice"] == choice
+    assert len(comfyui.get("/history")) == before + jobs

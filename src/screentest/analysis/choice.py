@@ -25,6 +25,7 @@ class Choice:
     """So many fresh seeds, or scenes, were judged."""
     effect: float | None
     """This is the median difference of the search's metric on them."""
+    differences: Sequence[float]
     claims: Sequence[Judged]
     graphs: Mapping[str, Graph]
     """They are by scene, with secrets masked."""
@@ -58,6 +59,7 @@ def choice_of(
         confirmed=fate.state == "confirmed",
         units=max(len(sample.known) for sample in fate.samples),
         effect=median(effects) if effects else fate.objective,
+        differences=effects,
         claims=claims,
         graphs={scene: arm.secrets.masked_graph(arm.graph) for scene, arm in arms.items()},
     )

@@ -47,7 +47,8 @@ def trials_in(
         pair = pairs.get(render)
         both = [render, pair.baseline if pair else baselines.get(render.group, render)]
         trial = Trial(render.scene, render.arm, render.seed, render.unit, render.group, render.is_control)
-        trial = replace(trial, fails_gate=not gated.isdisjoint(both))
+        # A search may be for a setting that passes a gate which the baseline fails, such as one on memory.
+        trial = replace(trial, fails_gate=render in gated or both[1] in collapsed)
         if fatal := next((_FATAL[each.state] for each in both if each.state in _FATAL), None):
             found[replace(trial, state="failed", fatal=fatal)] = None
         elif render.state == "done" and (pair or render.plain_arm == BASELINE):

@@ -9,11 +9,14 @@ from screentest.analysis.analysis import Analysis
 from screentest.analysis.choice import Choice, Search
 from screentest.analysis.schedule.agenda import Fate
 from screentest.experiment.claims import NO_HARM
+from screentest.experiment.pairing import BASELINE
 from screentest.report.tables import ABSENT, Table
 from screentest.report.verdicts import amount
 from screentest.store.files import safe_name
 
 _NOTABLE_HARM = 0.3
+_NOTABLE_SPEED_UP = 1.1
+_STEADY_SHARE = 0.75
 _STATES = {
     "seems_safe": "seemed safe on the screen",
     "unsafe": "failed the screen",
@@ -34,10 +37,18 @@ def _gain(search: Search, effect: float | None) -> str:
         return f"its {search.metric.words} is not known"
     if search.metric.kind == "time":
         ratio = math.exp(-effect)
-        return (
-            f"{ratio:.1f} times as fast" if ratio >= 1.1 else f"{ratio:.2f} times as fast, which is little or no gain"
-        )
+        if ratio >= _NOTABLE_SPEED_UP:
+            return f"{ratio:.1f} times as fast"
+        return f"{ratio:.2f} times as fast, which is little or no gain"
     return f"{search.metric.words} {amount(search.metric, effect)}"
+
+
+def _unsteady_gain(search: Search, choice: Choice) -> Iterator[str]:
+    """What is confirmed is the claims. On a noisy host, the speed-up beside them may be luck."""
+    faster, timed = sum(each < 0 for each in choice.differences), len(choice.differences)
+    is_shown = search.metric.kind == "time" and math.exp(-(choice.effect or 0)) >= _NOTABLE_SPEED_UP
+    if is_shown and faster < _STEADY_SHARE * timed:
+        yield f"but faster in only {faster} of {timed} pairs, so the gain may be noise"
 
 
 def _findings(analysis: Analysis, choice: Choice) -> Iterator[str]:
@@ -55,6 +66,17 @@ def _findings(analysis: Analysis, choice: Choice) -> Iterator[str]:
         yield "perhaps with no effect on the clip"
 
 
+def _obstacle(analysis: Analysis, search: Search) -> str | None:
+    """Tells what kept a search from a choice, where that is no fault of the settings."""
+    baselines = (render for render in analysis.renders if render.plain_arm == BASELINE)
+    if lost := next((each for each in baselines if each.state != "done" or each in analysis.collapsed), None):
+        return f"{lost.name} is {'collapsed' if lost.state == 'done' else lost.state.replace('_', ' ')}"
+    safe = [fate for fate in search.fates if fate.state == "seems_safe"]
+    if safe and all(fate.objective is None for fate in safe):
+        return f"{search.metric.name} could not be compared for those that seemed safe"
+    return None
+
+
 def answer(analysis: Analysis) -> str:
     search = analysis.search
     assert search
@@ -63,6 +85,8 @@ def answer(analysis: Analysis) -> str:
         tried = f"{len(search.fates) - counts['untried']} of {len(search.fates)} settings were screened"
         if not search.is_finished:
             return f"No setting is chosen yet: {tried} when the run ended."
+        if obstacle := _obstacle(analysis, search):
+            return f"No setting qualifies: {tried}, but {obstacle}. Mend that, and search again."
         failed = (
             f", and {counts['unconfirmed']} that seemed safe could not be confirmed" if counts["unconfirmed"] else ""
         )
@@ -72,7 +96,8 @@ def answer(analysis: Analysis) -> str:
     units = f"{choice.units} fresh {'prompts' if analysis.settings.unit == 'scene' else 'seeds'}"
     sure = f"confirmed on {units}" if choice.confirmed else f"not confirmed yet, after {units}"
     name = setting if has_one_arm and setting else f"{choice.plain_arm} {setting}".strip()
-    return f"{name}: {', '.join([_gain(search, choice.effect), *_findings(analysis, choice), sure])}."
+    parts = [_gain(search, choice.effect), *_findings(analysis, choice), sure, *_unsteady_gain(search, choice)]
+    return f"{name}: {', '.join(parts)}."
 
 
 def _harm(analysis: Analysis, fate: Fate) -> str | None:
@@ -105,7 +130,7 @@ def table(analysis: Analysis) -> Table:
         rows.append([fate.arm, _STATES[fate.state], figure, reason])
     notes = ["The screen is one or two seeds, and is no evidence. Only a setting that is confirmed has an error rate."]
     if untried := len(search.fates) - len(rows):
-        notes.append(f"{untried} settings were skipped.")
+        notes.append(f"{untried} {'setting was' if untried == 1 else 'settings were'} skipped.")
     return Table(
         ["Setting", "Result", f"{search.metric.name} on the screen", "Why"], rows, notes
     ).without_empty_columns()

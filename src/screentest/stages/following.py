@@ -18,6 +18,7 @@ from screentest.store.records import Render, SkipReason
 
 log = logging.getLogger(__name__)
 _WORTH_A_PROCESS_S = 0.75  # after a quicker render, the host is not kept waiting long by measuring in turn
+_SPARE_JOBS = 4  # a pair that runs ahead, with a warm-up for each half
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class _Follower:
         turns = (reversed(group) if self._backwards[group[0]] else group for group in groups)
         self._order = {cell: place for place, cell in enumerate(cell for turn in turns for cell in turn)}
         self._durations = Durations({cell: results_of(preflight.store, cell) for cell in preflight.plan.reused})
+        self._arms = list({id(cell.arm): cell for cell in preflight.cells}.values())
         self._allowance = preflight.plan.allowance
         self._begun: set[Cell] = set()
         self._progress = Progress(runner.step)
@@ -64,6 +66,12 @@ class _Follower:
                 return task, loaded
         return first
 
+    def _has_unknown_cost(self, cell: Cell) -> bool:
+        """Other weights may be far slower, so a budget in time has one pair timed before a run of halves."""
+        if not (self._allowance and self._allowance.budget.seconds) or self._durations.is_timed(cell):
+            return False
+        return self._durations.of(cell) is None or not self._runner.has_loaded(cell)
+
     def _affordable(self, tasks: Iterable[_Task]) -> list[_Task]:
         """Returns the first of them for which the budget has whole pairs."""
         assert self._allowance
@@ -73,7 +81,7 @@ class _Follower:
             cells |= dict.fromkeys(task.lacking)
             jobs = [*cells, *self._runner.warm_ups(cells)]
             seconds = [self._durations.of(cell) for cell in jobs]
-            is_blind = self._allowance.budget.seconds and None in seconds and kept
+            is_blind = kept and any(map(self._has_unknown_cost, cells))
             if is_blind or self._allowance.after(len(jobs), sum(filter(None, seconds))).is_overdrawn:
                 break
             kept.append(task)
@@ -92,15 +100,26 @@ class _Follower:
         others = [task for task in best if task not in halves]
         return self._affordable([*halves, *others]) or halves[:1]
 
+    def _is_tight(self, agenda: Agenda) -> bool:
+        """A budget that covers all that could still be wanted need not steer the run, nor keep the host waiting."""
+        if not self._allowance:
+            return False
+        if any(map(self._has_unknown_cost, self._arms)):
+            return True
+        slowest = max(filter(None, map(self._durations.of, self._arms)), default=None)
+        left = max(0, agenda.most_renders - len(self._preflight.plan.reused) - self._progress.made)
+        return (self._allowance.renders_left(slowest) or 0) < left + _SPARE_JOBS
+
     def _next(self) -> tuple[_Task, Cell] | None:
         """Waits for measuring only where its result could make the next render needless."""
         lookout = self._lookout
         while True:
             agenda = lookout.latest().agenda
-            may_run_ahead = lookout.is_measuring and lookout.behind == 1 and not self._allowance
-            picked = self._pick(self._within_budget(agenda) if self._allowance else self._tasks(agenda.wanted))
+            is_tight = self._is_tight(agenda)
+            may_run_ahead = lookout.is_measuring and lookout.behind == 1 and not is_tight
+            picked = self._pick(self._within_budget(agenda) if is_tight else self._tasks(agenda.wanted))
             is_settled = not agenda.left_out and len(agenda.firm) == len(agenda.wanted)
-            if picked and picked[0].trial in agenda.firm and (is_settled or not self._allowance):
+            if picked and picked[0].trial in agenda.firm and (is_settled or not is_tight):
                 return picked
             if not lookout.behind or not (picked or agenda.left_out):
                 return picked

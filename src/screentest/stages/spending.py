@@ -30,6 +30,9 @@ class Durations:
         for name in ((cell.scene.name, cell.arm.name), (cell.scene.name,), ()) if render.timing.total_s else ():
             self._seconds[name].append((render.timing.total_s or 0) / self._weight(cell))
 
+    def is_timed(self, cell: Cell) -> bool:
+        return bool(self._seconds[cell.scene.name, cell.arm.name])
+
     def of(self, cell: Cell) -> float | None:
         names = (cell.scene.name, cell.arm.name), (cell.scene.name,), ()
         return next((median(self._seconds[name]) * self._weight(cell) for name in names if self._seconds[name]), None)

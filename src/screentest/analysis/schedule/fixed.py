@@ -11,9 +11,15 @@ from screentest.verdict.statistics import SignTest
 FIRST_SEEDS = 2
 
 
-def hopeless(trials: Sequence[Trial], first: int, kinds: Collection[Fatal] = get_args(Fatal)) -> Fatal | None:
-    """Tells why the rest of one arm's trials in one scene are not worth rendering."""
-    return trials[0].fatal if all(trial.fatal in kinds for trial in trials[:first]) else None
+def opening(trials: Sequence[Trial], units: int) -> list[Trial]:
+    """Returns those of the first units. Two seeds of one prompt say nothing about the other prompts."""
+    first = list(dict.fromkeys(trial.unit for trial in trials))[:units]
+    return [trial for trial in trials if trial.unit in first]
+
+
+def hopeless(first: Sequence[Trial], kinds: Collection[Fatal] = get_args(Fatal)) -> Fatal | None:
+    """Tells why an arm's trials after these are not worth rendering."""
+    return first[0].fatal if all(trial.fatal in kinds for trial in first) else None
 
 
 def arm_runs(ledger: Ledger) -> list[list[Trial]]:
@@ -30,11 +36,12 @@ def fixed_seeds(ledger: Ledger, first: int = FIRST_SEEDS) -> Agenda:
     wanted, firm = [], set()
     left_out: dict[Trial, SkipReason] = {}
     for trials in arm_runs(ledger):
-        fatal = hopeless(trials, first, ("collapsed", "out_of_memory", "evidence"))
-        left_out |= {trial: fatal for trial in trials[first:] if fatal and trial.state != "done"}
+        early = opening(trials, first)
+        fatal = hopeless(early, ("collapsed", "out_of_memory", "evidence"))
+        left_out |= {trial: fatal for trial in trials[len(early) :] if fatal and trial.state != "done"}
         wanted += [trial for trial in trials if trial not in left_out]
-        has_survived = any(trial.state == "done" and not trial.fatal for trial in trials[:first])
-        firm |= set(trials if has_survived else trials[:first])
+        has_survived = any(trial.state == "done" and not trial.fatal for trial in early)
+        firm |= set(trials if has_survived else early)
     samples = {
         each: Sample(each, SignTest(each.region, len(ledger.questions), each.share), ledger.observations(each))
         for each in ledger.questions

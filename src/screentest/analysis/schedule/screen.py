@@ -46,6 +46,7 @@ class Glimpse:
     is_safe: bool
     cost: float | None
     """Lower is better. A setting that ran out of memory has none."""
+    is_out_of_memory: bool = False
 
 
 def best_of(seen: Mapping[str, Glimpse]) -> str | None:
@@ -71,6 +72,8 @@ def _gaps(line: Line, seen: Mapping[str, Glimpse], best: str | None) -> Iterator
     is_peak = best in line[1:-1] and min(costs.values()) >= to_beat
     for low, high in pairwise(places):
         hope, ends = min(costs[low], costs[high]), (seen[line[low]], seen[line[high]])
+        if all(end.is_out_of_memory for end in ends):
+            continue
         if high - low > 1 and (hope < to_beat or (is_peak and hope == to_beat)):
             yield _Gap(line[(low + high) // 2], hope, ends[0].is_safe != ends[1].is_safe, high - low)
 

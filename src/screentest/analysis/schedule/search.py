@@ -107,7 +107,8 @@ class _Search:
             figures = [trial.differences.get(self._aim.metric) for trial in self._units[arm][0]]
             objective = None if None in figures else fmean(figure or 0 for figure in figures)
             cost = objective and (-objective if self._aim.is_highest else objective)
-            self._seen[arm] = Glimpse(self._seems_safe(arm, 0), cost)
+            is_out_of_memory = any(trial.fatal == "out_of_memory" for trial in self._units[arm][0])
+            self._seen[arm] = Glimpse(self._seems_safe(arm, 0), cost, is_out_of_memory)
             self._fates[arm] = Fate(arm, "seems_safe" if self._seen[arm].is_safe else "unsafe", objective)
 
     def _drop(self, arm: str, fate: Fate) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from screentest.analysis.schedule.agenda import Agenda, Need
-from screentest.analysis.schedule.fixed import FIRST_SEEDS, arm_runs, hopeless
+from screentest.analysis.schedule.fixed import FIRST_SEEDS, arm_runs, hopeless, opening
 from screentest.analysis.schedule.trials import Ledger, Observation, Question, Sample, Trial, renders_in
 from screentest.store.records import SkipReason
 from screentest.verdict.statistics import SignTest, Tally, Verdict
@@ -86,8 +86,8 @@ def until_decided(ledger: Ledger, first: int = FIRST_SEEDS) -> Agenda:
     firm = {trial for trial in ledger.trials if trial.is_control}
     for trials in arm_runs(ledger):
         firm.add(trials[0])  # an arm with no claim is seen once, for the gates
-        if fatal := hopeless(trials, first):
-            stopped |= dict.fromkeys(trials[first:], fatal)
+        if fatal := hopeless(early := opening(trials, first)):
+            stopped |= dict.fromkeys(trials[len(early) :], fatal)
     courses = []
     for question in ledger.questions:
         observations = ledger.observations(question)
