@@ -81,7 +81,7 @@ def test_graphs_are_read_from_renders(lab):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ({"nodes": [], "links": []}, ["UI-format", "Export (API)"]),
+        ({"nodes": [], "links": []}, ["UI-format", "Export (API)", "--host"]),
         (edited(noise(), {"1": None, "5.audio": ["44", 0]}), ["node 2 (ImageAddNoise), input image", "node 44"]),
         (edited(noise(), {"2.seed": "randomize"}), ["node 2 (ImageAddNoise), input seed", "shifted"]),
         (edited(noise(), {"2.image": ["5", 0]}), ["loop", "node 5"]),

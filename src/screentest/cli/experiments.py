@@ -32,26 +32,6 @@ def demo(
     raise typer.Exit(max(claimed.exit_status, searched.exit_status))
 
 
-def new(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="The folder to make under experiments/.")],
-    workflow: Annotated[Path, typer.Option("--from", metavar="WORKFLOW", help="An API export, or a render.")],
-    as_json: options.AsJson = False,
-) -> None:
-    """Start an experiment from a workflow."""
-    import shlex
-
-    from screentest.stages.new import new_experiment
-
-    folder = new_experiment(name, workflow)
-    if as_json:
-        print_json({"experiment": folder})
-    else:
-        say(
-            f"Made {folder}. Write the hypothesis in EXPERIMENT.md, make your change in variant.api.json, then:",
-            f"  screentest run {shlex.quote(str(folder))} --host URL",
-        )
-
-
 def check(
     experiment: options.ExperimentPath,
     host: options.HostUrl = None,

@@ -1,4 +1,4 @@
-"""The commands that work on single files, with no host."""
+"""The commands that work on single files."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +8,7 @@ import typer
 from screentest.cli import options
 from screentest.cli.output import print_json, print_table, say
 from screentest.cli.summary import tell
-from screentest.errors import BadInput, Problems
+from screentest.errors import BadInput
 
 if TYPE_CHECKING:
     from screentest.measure.measurement import ClipMeasurement
@@ -17,25 +17,28 @@ First = Annotated[Path, typer.Argument(metavar="A", help="The baseline.")]
 Second = Annotated[Path, typer.Argument(metavar="B", help="The variant.")]
 
 
-def diff(a: First, b: Second, as_json: options.AsJson = False) -> None:
+def diff(
+    a: First,
+    b: Second,
+    host: options.HostUrl = None,
+    headers: options.Headers = None,
+    ca_file: options.CaFile = None,
+    as_json: options.AsJson = False,
+) -> None:
     """Show how two workflows, the graphs inside two renders, or two safetensors files differ."""
     from dataclasses import asdict
 
     from screentest.experiment.diff import diff_graphs
     from screentest.experiment.seeds import find_seeds
-    from screentest.experiment.workflow_file import read_workflow
     from screentest.media.tensors import is_safetensors
+    from screentest.stages.loose_workflows import read_workflows
 
     if is_safetensors(a) or is_safetensors(b):
         from screentest.cli.tensors import diff_tensor_files
 
         diff_tensor_files(a, b, as_json)
         return
-    problems, graphs = Problems(), []
-    for path in (a, b):
-        with problems.gather():
-            graphs.append(read_workflow(path))
-    problems.raise_if_any()
+    graphs = read_workflows([a, b], options.settings(None, host, headers, ca_file))
     changes, seeds = diff_graphs(*graphs), [str(seed.place) for seed in find_seeds(graphs[0])]
     if as_json:
         print_json({"changes": [asdict(change) for change in changes], "seeds": seeds})

@@ -15,7 +15,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from screentest import __version__
-from screentest.cli import branch, experiments, files, host, pipeline, results, review
+from screentest.cli import branch, experiments, files, host, new, pipeline, results, review
 from screentest.cli.crash import plain_words, record_crash
 from screentest.cli.output import complain, print_json
 from screentest.cli.progress import ProgressLines
@@ -27,7 +27,7 @@ _M_ARENA_MAX = -8  # from glibc's malloc.h
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(experiments.demo)
 app.command()(pipeline.init)
-app.command()(experiments.new)
+app.command(cls=new.NewCommand)(new.new)
 app.command()(files.diff)
 app.command()(experiments.check)
 app.command()(experiments.run)

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from screentest.errors import Problems
+from screentest.experiment.editor_files import read_any_workflow
 from screentest.experiment.front_matter import FrontMatter
 from screentest.experiment.graph import Graph
 from screentest.experiment.inputs import InputFile
 from screentest.experiment.resolver import Resolver
 from screentest.experiment.scenes import Scene
-from screentest.experiment.workflow_file import read_workflow
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Design:
     resolver: Resolver = field(default_factory=Resolver)
 
     def read_workflow(self, path: Path) -> Graph:
-        self.workflows[path] = read_workflow(path)
+        self.workflows[path] = read_any_workflow(path, self.resolver)
         return self.workflows[path]
 
     def warn(self, text: str) -> None:

@@ -11,8 +11,6 @@ from screentest.experiment.made_graphs import graph_of, name_of_source, record_o
 from screentest.experiment.node_schema import Schema, schema_problems
 from screentest.store.graph_records import MadeGraph
 
-NEEDS_HOST = "needs the host's node definitions. Pass --host URL, or set COMFYUI_URL."
-
 
 def _problem_count(graph: Graph, schema: Schema) -> int:
     masked = [node for node in graph.nodes.values() if node.real_hashes is not None]
@@ -52,11 +50,18 @@ class Resolver:
         if known and not self.ask_host:
             return known
         if not self.ask_host:
-            raise BadInput(f"{what} {NEEDS_HOST} Once it has been run so, the store remembers the graph.")
+            raise BadInput(
+                f"{what} needs the host's node definitions once. Pass --host URL to `new`, `diff`, `check` or `run`."
+            )
         schema = self._schema = self._schema or self.ask_host()
         if known and not _problem_count(known, schema):
             return known
-        fresh = make(schema)
+        try:
+            fresh = make(schema)
+        except BadInput:
+            if known:  # The preflight says what this host lacks, and it may not be the one to render this arm.
+                return known
+            raise
         if known and _problem_count(known, schema) <= _problem_count(fresh, schema):
             return known
         self.made[name] = record_of(fresh, source, record.revision + 1 if record else 1)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from screentest.errors import BadInput, Problems
+from screentest.experiment.editor import is_editor_graph
 from screentest.experiment.graph import NONCE, Graph, Link, Node
 from screentest.experiment.inputs import file_inputs
 from screentest.experiment.limits import MAX_NESTING, MAX_NODES, MAX_WORKFLOW_BYTES
@@ -72,11 +73,7 @@ def format_of(path: Path) -> Literal["api", "editor", "other", "broken"]:
         return "broken"
     if not isinstance(data, dict):
         return "other"
-    return "editor" if _is_from_editor(data) else "api" if any(map(_is_node, data.values())) else "other"
-
-
-def _is_from_editor(data: dict[str, Any]) -> bool:
-    return isinstance(data.get("nodes"), list)
+    return "editor" if is_editor_graph(data) else "api" if any(map(_is_node, data.values())) else "other"
 
 
 def _unwrapped(text: str, source: str) -> Any:
@@ -93,7 +90,7 @@ def parse_workflow(text: str, source: str, from_editor: FromEditor = _refuse_edi
     data = _unwrapped(text, source)
     if not isinstance(data, dict):
         raise BadInput(f"{source}: this JSON is not a workflow. {_EXPORT}")
-    if _is_from_editor(data):
+    if is_editor_graph(data):
         return from_editor(data, source)
     entries = {id: entry for id, entry in data.items() if _is_node(entry)}
     if not entries:

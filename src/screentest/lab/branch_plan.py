@@ -10,8 +10,9 @@ from screentest.errors import BadInput, Problems, ScreentestError
 from screentest.git.locks import Lock
 from screentest.git.repository import FETCHED, Repository
 from screentest.lab.branch import Branch, StageProgress, is_complete, needs_host
+from screentest.lab.branch_reading import NO_GPU, read_with_hosts
 from screentest.lab.own_experiments import TAKEN, Found, own_experiments
-from screentest.lab.sources import keep_source, read_own
+from screentest.lab.sources import keep_source
 from screentest.render.runner import RunOptions
 from screentest.stages.preflight import Preflight
 from screentest.store.files import write_text
@@ -39,7 +40,7 @@ def _owners(branch: Branch, names: Sequence[str]) -> dict[str, str]:
 
 def _able_hosts(branch: Branch, waiting: Sequence[Preflight]) -> tuple[list[Lock], list[Preflight]]:
     if not branch.locks:
-        raise BadInput("The lab has no GPU yet. Add one: screentest pipeline add-gpu NAME URL")
+        raise BadInput(NO_GPU)
     able, preflights, refusals = [], [], []
     for lock in branch.locks:
         try:
@@ -68,7 +69,7 @@ def _plan(branch: Branch, checkout: Path, progress: StageProgress) -> list[Lock]
     for name, other in _owners(branch, list(progress.experiments)).items():
         progress.experiments[name] = [TAKEN.format(other=other, name=name)]
         log.warning("%s", *progress.experiments[name])
-    experiments = {f: read_own(checkout, f) for f in own if not progress.experiments[f.name]}
+    experiments = {f: read_with_hosts(branch, checkout, f) for f in own if not progress.experiments[f.name]}
     if own and not experiments:
         raise BadInput(*(problem for problems in progress.experiments.values() for problem in problems))
 

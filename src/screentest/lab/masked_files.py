@@ -9,9 +9,11 @@ from pathlib import Path
 from screentest import __version__
 from screentest.errors import BadInput
 from screentest.experiment.experiment import read_experiment
+from screentest.experiment.graph import Graph
 from screentest.experiment.pairing import json_files
+from screentest.experiment.resolver import Resolver
 from screentest.experiment.secrets import Secrets
-from screentest.experiment.workflow_file import read_workflow, stored_graph
+from screentest.experiment.workflow_file import format_of, read_workflow, stored_graph
 from screentest.git.repository import Mirror
 from screentest.lab.masked_workflows import copy_text, masked_workflows, real_blob_of
 from screentest.lab.shared_files import kind_of
@@ -19,6 +21,7 @@ from screentest.lab.shared_records import BlobNote, Blobs
 from screentest.masking import without_credentials
 from screentest.store.branch_records import Stage
 from screentest.store.files import atomically, decode_text
+from screentest.store.graph_records import MadeGraphs
 from screentest.store.records import HostInputs, JobText, Render
 from screentest.store.store import Store, parse_record, read_record, record_text
 
@@ -36,10 +39,16 @@ def _masked_render(render: Render) -> Render:
     return render.model_copy(update={"text": text, "error": secrets.masked(render.error)})
 
 
-def _is_real_with_secret(workflow: Path) -> bool:
-    """A file that was saved from a request may have one beside its nodes. A masked copy has only the nodes."""
+def _needs_copy(workflow: Path) -> bool:
+    """A masked copy has only the nodes that are posted.
+
+    A file that was saved from a request may have a secret beside them. The editor's has values without their names,
+    in notes and bypassed nodes too, so no secret can be ruled out there.
+    """
     if real_blob_of(content := workflow.read_bytes()):
         return False
+    if format_of(workflow) == "editor":
+        return True
     try:
         return bool(Secrets.of([read_workflow(workflow)]) or Secrets.in_json(json.loads(decode_text(content, ""))))
     except BadInput:
@@ -72,17 +81,19 @@ class MaskedFiles:
 
     def _workflows(self, folder: Path, files: Blobs) -> dict[str, str]:
         """Returns the text of each masked copy, for one snapshot of an experiment's files."""
-        if not any(_is_real_with_secret(self._store.root / path) for path in files):
+        if not any(_needs_copy(self._store.root / path) for path in files):
             return {}
         noted = folder.parent.parent / "host-inputs.json"
         host_inputs = {}
         with suppress(BadInput, FileNotFoundError):
             host_inputs = read_record(noted, HostInputs).sha256
-        experiment = read_experiment(folder, "shared", with_pins=False)
+        graphs = noted.with_name("graphs.json")
+        resolver = Resolver(lambda: read_record(graphs, MadeGraphs).by_source if graphs.exists() else {})
+        experiment = read_experiment(folder, "shared", with_pins=False, resolver=resolver)
         for path in (path for path in json_files(folder) if path not in experiment.workflows):
             with suppress(BadInput):  # A page that is refused today leaves its workflows unread.
-                experiment.workflows[path] = read_workflow(path)
-        copies = {path: graph for path, graph in experiment.workflows.items() if _is_real_with_secret(path)}
+                experiment.read_workflow(path)
+        copies = {path: experiment.workflows.get(path, Graph({})) for path in json_files(folder) if _needs_copy(path)}
         copies |= masked_workflows(experiment, host_inputs)
         real = (path for path in files if not real_blob_of((self._store.root / path).read_bytes()))
         return {path: copy_text(copy, files[path]) for path in real if (copy := copies.get(self._store.root / path))}

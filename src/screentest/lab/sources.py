@@ -8,6 +8,7 @@ from screentest.errors import BadInput
 from screentest.experiment.experiment import GOLDEN, Experiment, read_experiment
 from screentest.experiment.graph import digest
 from screentest.experiment.pairing import find_child, json_files
+from screentest.experiment.resolver import Resolver
 from screentest.experiment.secrets import Secrets
 from screentest.experiment.workflow_file import read_workflow
 from screentest.lab.own_experiments import Found
@@ -44,11 +45,11 @@ def _refuse_pinned_secrets(experiment: Experiment) -> None:
             )
 
 
-def read_own(checkout: Path, found: Found) -> Experiment:
+def read_own(checkout: Path, found: Found, resolver: Resolver) -> Experiment:
     """A branch supplies data of its own, and may not point at the worker's files. Links that it never reads may."""
     folder = checkout / found.folder
     _refuse_links_out_of(checkout, [find_child(folder, "EXPERIMENT.md"), *json_files(folder)])
-    experiment = read_experiment(folder, found.name)
+    experiment = read_experiment(folder, found.name, resolver=resolver)
     _refuse_links_out_of(checkout, experiment.files)
     _refuse_pinned_secrets(experiment)
     if experiment.settings.clips:
