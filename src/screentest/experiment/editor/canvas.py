@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from screentest.experiment.editor.declared import Declared
 
 MUTED, BYPASSED = 2, 4
-# A wire from this id starts at one of the subgraph's own inputs.
-SUBGRAPH_INPUTS = "-10"
+# Inside a subgraph, wires use these ids for its own inputs and outputs.
+SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS = "-10", "-20"
 # The button that the editor adds to a loader. It is posted only if a subgraph promotes it.
 UPLOAD = "upload"
 
@@ -45,6 +45,8 @@ class Widget:
     """Why this value cannot be posted. It does not matter if a wire replaces the value."""
     is_promoted: bool = False
     is_posted: bool = True
+    is_rebuilt: bool = False
+    """A pack's script makes it, or others for it, anew whenever a value is set."""
 
 
 @dataclass(eq=False)

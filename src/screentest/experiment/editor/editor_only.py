@@ -36,6 +36,8 @@ def _unseen_effect(node: EditorNode, canvas: Canvas) -> str | None:
         return "it mutes or bypasses other nodes while the editor runs"
     if node.type == _REPEATER:
         wired = [canvas.nodes.get(socket.wire.origin) for socket in node.sockets if socket.wire]
-        if not wired or any(other is None or other.mode != node.mode for other in wired):
+        # It also reaches into subgraphs, and through reroutes and collectors.
+        plain = [other for other in wired if other and not other.subgraph and other.type not in EDITOR_ONLY]
+        if not wired or len(plain) < len(wired) or any(other.mode != node.mode for other in plain):
             return "it may mute or bypass other nodes when the editor opens the file"
     return None

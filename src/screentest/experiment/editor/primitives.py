@@ -12,13 +12,21 @@ from screentest.experiment.graph import PREFIX
 
 def apply_primitives(canvas: Canvas) -> None:
     primitives = {node.id: node for node in canvas.nodes.values() if node.type == PRIMITIVE}
+    # The editor gives a primitive the widget that it feeds. With none to copy, it may load no value at all.
+    fed = ((node, socket) for node in canvas.nodes.values() for socket in node.sockets)
+    unloaded = {s.wire.origin for node, s in fed if s.wire and (node.subgraph or s.name not in node.widgets)}
     replacing = {id for id, primitive in primitives.items() if _replaces_text(primitive)}
     for node in canvas.nodes.values():
         for socket in node.sockets:
             if not (socket.wire and socket.wire.origin in primitives and socket.name in node.widgets):
                 continue
-            primitive = primitives[socket.wire.origin]
-            widget = node.widgets[socket.name] = _copied(primitive, node.widgets[socket.name])
+            primitive, saved = primitives[socket.wire.origin], node.widgets[socket.name]
+            widget = node.widgets[socket.name] = _copied(primitive, replace(saved, is_posted=True))
+            if node.type.startswith("VHS_") and not saved.is_rebuilt and primitive.first_value == saved.value:
+                # Its numbers have their own rules, which this value has been held to.
+                widget = node.widgets[socket.name] = saved
+            elif (primitive.id in unloaded or node.type.startswith("VHS_")) and widget.value != saved.value:
+                widget.doubt = f"the value of its primitive, node {primitive.id}, has not reached it"
             if primitive.id in replacing and socket.name != PREFIX:
                 widget.doubt = f"its primitive, node {primitive.id}, replaces %...% in the text for each run"
             if socket.wire.id not in primitive.fed_links:
@@ -33,7 +41,7 @@ def _copied(primitive: EditorNode, widget: Widget) -> Widget:
     value, declared = primitive.first_value, widget.declared
     if value is None:
         return replace(widget, doubt=f"its primitive, node {primitive.id}, has no value")
-    if declared is None or declared.type == DYNAMIC_COMBO:
+    if declared is None or declared.type == DYNAMIC_COMBO or widget.is_rebuilt:
         return replace(widget, doubt=f"a script in the editor handles its primitive, node {primitive.id}")
     copied = replace(checked_widget(value, declared), is_promoted=widget.is_promoted)
     if not copied.doubt and declared.kind in ("INT", "FLOAT"):

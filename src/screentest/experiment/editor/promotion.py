@@ -35,6 +35,9 @@ class Promotions:
                 if socket.wire and socket.name in node.widgets:
                     self._fed_by.setdefault(socket.wire.origin, []).append(_Target(node, socket))
         by_wire = {target.socket.wire: target for target in self._fed_by.get(SUBGRAPH_INPUTS, [])}
+        listed = {wire for port in inside.inputs for wire in port.wires}
+        for node, socket in (target for wire, target in by_wire.items() if wire not in listed):
+            node.doubts.append(f"the link from its subgraph to its input {socket.name} is damaged")
         # The first widget that an input feeds gives it its kind and its first value.
         self._sources: dict[str, _Target] = {}
         for port in inside.inputs:

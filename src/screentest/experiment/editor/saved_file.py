@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeVar
 
-from screentest.experiment.editor.canvas import Canvas, EditorNode, Port, Socket, Unsure, Wire
+from screentest.experiment.editor.canvas import SUBGRAPH_OUTPUTS, Canvas, EditorNode, Port, Socket, Unsure, Wire
 from screentest.experiment.limits import MAX_NESTING, MAX_NODES
 
 # Notes, reroutes and bypassed nodes are never posted, so a canvas may hold more nodes than a graph.
@@ -145,7 +145,15 @@ def _canvas(graph: _Saved, new_ids: dict[str, str], position: int) -> Canvas:
         if nodes.setdefault(node.id, node) is not node:
             raise Unsure(f"the file is damaged: two nodes have the id {id}")
     inputs, outputs = (list(_ports(graph, side, wires)) for side in ("inputs", "outputs"))
+    _refuse_stale_outputs(graph, wires)
     return Canvas(_field(graph, "name", str), nodes, inputs, outputs, new_ids, position)
+
+
+def _refuse_stale_outputs(graph: _Saved, wires: dict[str, Wire]) -> None:
+    """The editor swaps a link that is gone for one that no output lists."""
+    listed = {_id(id) for port in _objects(graph, "outputs") for id in _field(port, "linkIds", list)}
+    if listed - wires.keys() and any(w.target == SUBGRAPH_OUTPUTS and w.id not in listed for w in wires.values()):
+        raise Unsure(f'the links to the outputs of the subgraph "{_field(graph, "name", str)}" are damaged')
 
 
 def _proxy_lists(canvas: Canvas) -> Iterator[list[Any]]:

@@ -43,6 +43,7 @@ def _with_last_widget(name: str | None, value: str | None) -> _Reader:
 
 def _refuse(node: EditorNode, definition: _Definition) -> None:
     read_widgets(node, definition)
+    node.widgets = {name: Widget(widget.value) for name, widget in node.widgets.items()}
     node.doubts = ["a script in the editor makes some of its inputs"]
 
 
@@ -67,14 +68,12 @@ def _rgthree_seed(node: EditorNode, definition: _Definition) -> None:
 
 
 def _power_lora_loader(node: EditorNode, definition: _Definition) -> None:
-    is_separate = node.properties.get("Show Strengths") == "Separate Model & Clip"
+    if node.properties.get("Show Strengths") == "Separate Model & Clip":
+        node.doubts.append("the editor posts its separate strengths for CLIP only once it has drawn the node")
     node.widgets["PowerLoraLoaderHeaderWidget"] = Widget({"type": "PowerLoraLoaderHeaderWidget"})
     loras = [value for value in node.saved_values if isinstance(value, dict) and "lora" in value]
-    for number, saved in enumerate(loras, 1):
-        lora = Widget({name: value for name, value in saved.items() if is_separate or name != "strengthTwo"})
-        if is_separate and saved.get("strengthTwo") is None:
-            lora.doubt = "it has no strength for CLIP"
-        node.widgets[f"lora_{number}"] = lora
+    for number, lora in enumerate(loras, 1):
+        node.widgets[f"lora_{number}"] = Widget({name: value for name, value in lora.items() if name != "strengthTwo"})
     node.widgets["➕ Add Lora"] = Widget("")  # noqa: RUF001
 
 

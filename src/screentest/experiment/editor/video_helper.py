@@ -1,13 +1,21 @@
 """VideoHelperSuite saves its widgets by name, adds some for the chosen format, and rounds numbers on loading."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from screentest.experiment.editor.canvas import EditorNode, Widget
 from screentest.experiment.editor.declared import Declared, declare, declared_inputs
 from screentest.experiment.editor.widgets import checked_widget, default_widget
 
 _CHANGED = "VideoHelperSuite changes this value when the editor opens the file"
+_LARGEST = 2**53
+
+
+class _Rule(NamedTuple):
+    step: int | None = None
+    offset: int = 0
+    usual: float | None = None
 
 
 def read_video_helper_widgets(node: EditorNode, definition: Mapping[str, Any]) -> None:
@@ -22,10 +30,14 @@ def read_video_helper_widgets(node: EditorNode, definition: Mapping[str, Any]) -
             node.doubts.append(f"a script in the editor makes its input {declared.name}")
         if declared.is_widget:
             widget = node.widgets[declared.name] = _widget(declared, saved)
-            node.widgets |= {added.name: _widget(added, saved) for added in _of_format(widget)}
+            of_format = {added.name: _widget(added, saved) for added in _of_format(widget)}
+            node.widgets |= {name: replace(added, is_rebuilt=True) for name, added in of_format.items()}
+            widget.is_rebuilt = "formats" in declared.options
+    # It leaves the sockets of earlier formats behind.
+    node.sockets = [socket for socket in node.sockets if socket.wire or not socket.is_widget]
     if node.type == "VHS_BatchManager":
         node.widgets["count"] = Widget(saved.get("count", 0))
-    _check_load_format(node.widgets)
+    _check_numbers(node.widgets, saved)
 
 
 def _translate_old_names(node: EditorNode, saved: dict[str, Any]) -> None:
@@ -51,50 +63,45 @@ def _of_format(widget: Widget) -> Iterator[Declared]:
 
 
 def _widget(declared: Declared, saved: dict[str, Any]) -> Widget:
-    if declared.name not in saved:
-        return default_widget(declared)
-    widget = checked_widget(saved[declared.name], declared)
-    if not widget.doubt and declared.kind in ("INT", "FLOAT") and not _is_kept(widget.value, declared):
-        widget.doubt = _CHANGED
-    return widget
+    return checked_widget(saved[declared.name], declared) if declared.name in saved else default_widget(declared)
 
 
-def _is_kept(value: float, declared: Declared) -> bool:
+def _check_numbers(widgets: dict[str, Widget], saved: dict[str, Any]) -> None:
+    """A loader starts in its default format and then takes the saved one. Each has its own steps and usual values."""
+    first: dict[str, _Rule] = {}
+    last = first
+    chosen = widgets.get("format")
+    if chosen and chosen.declared and "frame_load_cap" in widgets:
+        formats = chosen.declared.options.get("formats", {})
+        first, last = (_rules(formats.get(str(name)) or {}) for name in (chosen.declared.default, chosen.value))
+    for name, widget in widgets.items():
+        declared = widget.declared
+        if name not in saved or widget.doubt or not declared or declared.kind not in ("INT", "FLOAT"):
+            continue
+        before, after = first.get(name, _Rule()), last.get(name, _Rule())
+        is_reset = widget.value == before.usual and after.usual not in (None, widget.value)
+        if is_reset or not all(_is_kept(widget.value, declared, rule) for rule in (before, after)):
+            widget.doubt = _CHANGED
+
+
+def _is_kept(value: float, declared: Declared, rule: _Rule) -> bool:
     options = declared.options
-    if not options.get("min", value) <= value <= options.get("max", value):
+    if not max(options.get("min", value), -_LARGEST) <= value <= min(options.get("max", value), _LARGEST):
         return False
     if declared.kind == "INT":
-        return value == 0 or ("step" in options and value % options["step"] == 0)
-    # With both bounds the pack's script moves every lower value to the minimum.
+        # With no step the pack's script loses the number.
+        step = rule.step or options.get("step")
+        return value == 0 or bool(step and (value - rule.offset) % step == 0)
+    # With both bounds it moves every lower value to the minimum.
     is_moved = options.get("min") and "max" in options and options["min"] < value < options["max"]
     return not (is_moved or options.get("round"))
 
 
-def _check_load_format(widgets: dict[str, Widget]) -> None:
-    """A loader starts in its default format and then takes the saved one. Each has its own steps and usual values."""
-    chosen = widgets.get("format")
-    if not (chosen and chosen.declared and "frame_load_cap" in widgets):
-        return
-    formats = chosen.declared.options.get("formats", {})
-    first, last = (_rules(formats.get(str(name)) or {}) for name in (chosen.declared.default, chosen.value))
-    for name in first.keys() & widgets.keys():
-        widget = widgets[name]
-        if widget.doubt:
-            continue
-        grids = (rules[name][:2] for rules in (first, last))
-        is_rounded = widget.value != 0 and any(step and (widget.value - offset) % step for step, offset in grids)
-        is_reset = widget.value == first[name][2] and last[name][2] not in (None, widget.value)
-        if is_rounded or is_reset:
-            widget.doubt = _CHANGED
-
-
-def _rules(format: Mapping[str, Any]) -> dict[str, tuple[Any, Any, Any]]:
-    """For each widget: its step, the offset of its steps, and its usual value."""
-    step, offset, width, height = [*format.get("dim", []), None, None, None, None][:4]
-    frame_step, frame_offset = format.get("frames") or (None, None)
+def _rules(format: Mapping[str, Any]) -> dict[str, _Rule]:
+    step, offset, width, height = (*format.get("dim", (None, 0)), None, None)[:4]
     return {
-        "force_rate": (None, None, format.get("target_rate")),
-        "custom_width": (step, offset, width),
-        "custom_height": (step, offset, height),
-        "frame_load_cap": (frame_step, frame_offset, None),
+        "force_rate": _Rule(usual=format.get("target_rate")),
+        "custom_width": _Rule(step, offset or 0, width),
+        "custom_height": _Rule(step, offset or 0, height),
+        "frame_load_cap": _Rule(*format.get("frames", ())),
     }
