@@ -73,7 +73,7 @@ def test_rgthree_nodes():
 
 
 def test_doubts_about_what_is_not_posted_do_not_matter():
-    sketch = picture().add(2, "Unknown", mode=MUTED).add(3, "PackNode", [1, 2], BYPASSED)
+    sketch = picture().add(2, "Unknown", mode=MUTED).add(3, "PackNode", [1, 2, 3], BYPASSED)
     sketch.add(4, "Seed (rgthree)", [5]).add(5, "ImageAddNoise", [None, "fixed", 0.5], image=1, seed=4)
     assert converted(sketch).keys() == {"1", "4", "5"}
 
@@ -107,7 +107,7 @@ REFUSED = {
     "input strength: the saved value 'high' does not fit": alone("ImageAddNoise", [7, "fixed", "high"]),
     "input codec: the saved value 'av1' does not fit": alone("SaveVideo", ["clip", "mp4", "av1"]),
     "node 1 (EmptyImage): it has saved values": alone("EmptyImage", [64, 48, 1, 0, 9]),
-    "node 1 (PackNode): it has saved values": alone("PackNode", [1, None]),
+    "node 1 (PackNode): it has saved values": alone("PackNode", [1, "", None]),
     "input height: the file has both 48 and 3": _named(alone("EmptyImage", [64, 3, 48, 1]), width=64, height=48),
     "its values end before color": _with_widget_socket(alone("EmptyImage", [64, 48, 1]), "color"),
     "it was saved with an input mode": _with_widget_socket(alone("PackNode", [1]), "mode"),
@@ -117,6 +117,8 @@ REFUSED = {
     "Use Everywhere": picture().add(2, "Anything Everywhere", wire=1),
     "may mute or bypass": picture().add(2, "Mute / Bypass Repeater (rgthree)", mode=BYPASSED, wire=1),
     "other nodes when the editor opens": alone(noise(), []).add(2, "Mute / Bypass Repeater (rgthree)", wire=1),
+    "may replace %date:yyyy%": alone("PackNode", [1, "clips/%date:yyyy%"]),
+    "a node has the id 2:11": {"nodes": [{"id": "2:11", "type": "Note"}]},
     "draws one side of each {a|b}": alone("CLIPTextEncode", ["a {red|blue} fox"]),
     "replaces %...%": alone("PrimitiveNode", ["%date:yyyy%"], properties=_REPLACING).add(
         2, "CLIPTextEncode", [""], text=1

@@ -44,7 +44,7 @@ SCHEMA = {
         format=["COMBO", {"options": ["auto", "mp4"]}],
         codec=["COMFY_DYNAMICCOMBO_V3", {"options": _CODECS}],
     ),
-    "PackNode": _node(["IMAGE"], "custom_nodes.pack", amount=_whole(1)),
+    "PackNode": _node(["IMAGE"], "custom_nodes.pack", amount=_whole(1), folder=["STRING"]),
     "Seed (rgthree)": _node(["INT"], "custom_nodes.rgthree", seed=_whole(0)),
     "Power Lora Loader (rgthree)": _node(["MODEL", "CLIP"], "custom_nodes.rgthree"),
     "VHS_VideoCombine": _node(

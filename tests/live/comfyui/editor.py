@@ -20,7 +20,11 @@ class Editor:
         return json.loads(self.page.evaluate(script, json.dumps(arguments)))
 
     def posts(self, workflow):
-        return self._call("posts", workflow)
+        graph = self._call("posts", workflow)
+        for node in graph.values():
+            # The editor adds this once a loader's clip has played, which is a matter of timing. No node reads it.
+            node["inputs"].pop("video-preview", None)
+        return graph
 
     def saves_new(self, classes):
         """A workflow of these nodes, as they are when first added."""

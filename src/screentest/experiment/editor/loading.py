@@ -10,6 +10,7 @@ from screentest.experiment.editor.declared import MATCH_TYPE, declared_inputs
 from screentest.experiment.editor.editor_only import EDITOR_ONLY, refuse_unseen_effects
 from screentest.experiment.editor.primitives import apply_primitives
 from screentest.experiment.editor.promotion import Promotions
+from screentest.experiment.editor.prompt_text import doubt_replacements
 from screentest.experiment.editor.sockets import lay_out_sockets
 from screentest.experiment.editor.video_helper import read_video_helper_widgets
 from screentest.experiment.editor.widgets import is_from_pack, read_widgets
@@ -54,6 +55,8 @@ def _load_node(node: EditorNode, definition: Mapping[str, Any] | None) -> None:
             f"it has saved values that the host's node has no input for, {reprlib.repr(left_over)}, "
             "as happens when a node has changed since the save, or when its pack's own script adds widgets"
         )
+    if is_from_pack(definition):
+        doubt_replacements(node)
     for socket in lay_out_sockets(node, declared_inputs(definition)):
         # Only a pack's script could bring back a widget that the host does not declare.
         if socket.wire or is_from_pack(definition):

@@ -1,12 +1,21 @@
-"""What the editor makes of a prompt before it posts it: comments and braces go, and `{a|b}` is drawn at random."""
+"""What the editor makes of a text before it posts it: comments and braces go, and `{a|b}` is drawn at random."""
 
 import re
 
-from screentest.experiment.editor.canvas import Unsure
+from screentest.experiment.editor.canvas import EditorNode, Unsure
+from screentest.experiment.graph import PREFIX
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|(?P<unclosed>\Z))|//[^\n\r\u2028\u2029]*", re.S)
 _MARK = re.compile(r"\\.?|[{}|]", re.S)
+_REPLACEMENT = re.compile(r"%(date:[^%]{1,80}|\w[^%.\n]{0,80}\.\w{1,80})%")
 _UNCLEAR = "the editor rewrites the comments, braces or backslashes in this text"
+
+
+def doubt_replacements(node: EditorNode) -> None:
+    """A pack's script may fill in `%date:yyyy%` or `%Node.input%`. A prefix plays no part in a render."""
+    for name, widget in node.widgets.items():
+        if name != PREFIX and isinstance(widget.value, str) and (found := _REPLACEMENT.search(widget.value)):
+            widget.doubt = f"its pack's script may replace {found[0]} for each run"
 
 
 def posted_text(text: str) -> str:

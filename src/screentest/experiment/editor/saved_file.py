@@ -141,6 +141,9 @@ def _canvas(graph: _Saved, new_ids: dict[str, str], position: int) -> Canvas:
     nodes: dict[str, EditorNode] = {}
     for saved in _objects(graph, "nodes"):
         id = _id(saved.get("id"))
+        # The editor gives out no such ids, and keeps them for subgraphs.
+        if id.startswith("-") or ":" in id:
+            raise Unsure(f"the file is damaged: a node has the id {id}")
         node = _node(saved, new_ids.get(id, id), wires)
         if nodes.setdefault(node.id, node) is not node:
             raise Unsure(f"the file is damaged: two nodes have the id {id}")
