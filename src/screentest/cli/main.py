@@ -15,7 +15,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from screentest import __version__
-from screentest.cli import branch, experiments, files, host, new, pipeline, results, review
+from screentest.cli import branch, editors, experiments, files, host, new, pipeline, results, review
 from screentest.cli.crash import plain_words, record_crash
 from screentest.cli.output import complain, print_json
 from screentest.cli.progress import ProgressLines
@@ -24,7 +24,7 @@ from screentest.errors import BadInput, ScreentestError
 _CRASHED, _INTERRUPTED, _PIPE_CLOSED = 70, 130, 141
 _M_ARENA_MAX = -8  # from glibc's malloc.h
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(experiments.demo)
 app.command()(pipeline.init)
 app.command(cls=new.NewCommand)(new.new)
@@ -39,6 +39,8 @@ app.command()(experiments.pin)
 app.command()(files.analyze)
 app.command()(files.compare)
 app.command()(experiments.metrics)
+app.command()(editors.schema)
+app.command()(editors.completion)
 app.command()(results.register)
 app.command()(results.status)
 app.add_typer(results.app, name="results")
@@ -93,6 +95,8 @@ def _end(error: BaseException) -> NoReturn:
             os._exit(_INTERRUPTED)  # without waiting for downloads: every write is atomic
         case SystemExit(code=0 | 2 | None) | SystemExit(__context__=typer.Exit()):
             raise error
+        case SystemExit() if "_SCREENTEST_COMPLETE" in os.environ:
+            problems, status = ["the shell is not known. Name it: screentest completion bash"], BadInput.exit_status
         case BrokenPipeError():
             os._exit(_PIPE_CLOSED)  # without a last flush, which would fail again
         case ScreentestError():

@@ -96,8 +96,8 @@ def plan_groups(experiment: Experiment, input_sha256: Mapping[str, str]) -> list
         for cell in group:
             if (twin := first_with_key.setdefault(cell.key, cell.arm)) is not cell.arm:
                 problems.append(
-                    f"{cell.arm.path}: {cell.arm.name} would render just what {twin.name} ({twin.path.name}) does, "
-                    "from the same graph and input bytes. Change one of them, or remove it."
+                    f"{cell.arm.origin}: {cell.arm.name} would render just what {twin.name} ({twin.path.name}) "
+                    "does, from the same graph and input bytes. Change one of them, or remove it."
                 )
     problems.raise_if_any()
     return sorted(groups, key=lambda group: group[0].index)

@@ -17,6 +17,7 @@ from screentest.report import charts, grids, morning, plots, search, tables, ver
 from screentest.report.cards import Card, cards_of
 from screentest.report.data import csv_text, measurement_rows, table_rows
 from screentest.report.documents import as_json, breach_document, choice_document, claim_document, harm_document
+from screentest.report.graphs import graph_files, write_graphs
 from screentest.report.outcome import Outcome
 from screentest.report.prose import as_markdown_text, prose_as_html, prose_as_markdown, without_title
 from screentest.report.summary import summary_of
@@ -95,6 +96,7 @@ def write_report(outcome: Outcome) -> Outcome:
         "outcome": outcome,
         "prose": without_title(analysis.prose, analysis.title),
         "cards": cards,
+        "graphs": graph_files(analysis, folder),
         "drawn": drawn,
         "plot_path": plot_path,
         "lines": {(line.first.scene, line.first.arm): line for line in analysis.lines},
@@ -114,5 +116,6 @@ def write_report(outcome: Outcome) -> Outcome:
         write_text(folder / name, TEMPLATES.get_template(name).render(page))
     if analysis.name:
         _write_choice(outcome)
+        write_graphs(analysis, folder)
         _write_data(outcome)
     return replace(outcome, report=folder / "report.html")

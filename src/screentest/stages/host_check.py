@@ -13,7 +13,7 @@ from screentest.experiment.graph import Graph, Place, model_files_in
 from screentest.experiment.inputs import file_inputs
 from screentest.experiment.node_schema import Schema, input_remarks, input_type, running_nodes, schema_problems
 from screentest.experiment.outputs import media_savers
-from screentest.experiment.scenes import Arm
+from screentest.experiment.scenes import Arm, origin_of
 from screentest.experiment.sweep import places_of
 from screentest.render.host import Host, Launch
 from screentest.stages.packs import pack_problems
@@ -179,7 +179,8 @@ def host_problems(preflight: Preflight, host: Host) -> Iterator[str]:
     files_with: dict[_Found, dict[str, None]] = defaultdict(dict)  # arms share most of their problems
     for checked in graphs:
         for found in _of_graph(checked, experiment, launch):
-            files_with[found][str(checked.path.relative_to(experiment.folder))] = None
+            path, arm = checked.path.relative_to(experiment.folder), checked.arm
+            files_with[found][origin_of(path, arm.plain_name, arm.is_edit) if arm else str(path)] = None
     for found, files in files_with.items():
         text = experiment.secrets.masked(f"{', '.join(files)}: {found.text}")
         if found.is_error:
