@@ -8,9 +8,11 @@ import sys
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from screentest.analysis.marks import harm_marks
 from tests.support.commands import wait_until
 from tests.support.dial import dialled
 from tests.support.graphs import edited, node, patched, scene
@@ -246,3 +248,13 @@ def test_a_budget_in_time_holds_when_other_weights_are_far_slower(lab, host):
     lab.experiment("seeds: 8\nbudget: 3s", baseline=weighted("a", wait_s=0.05), slow=weighted("b", wait_s=1))
     results = run(lab, host)
     assert 1 <= len(results["pairs"]) == len(host.posted) / 2 <= 2
+
+
+def test_a_verdict_on_time_is_marked_when_some_prompts_are_harmed():
+    def pair(score):
+        return SimpleNamespace(
+            harm_score=score, baseline=SimpleNamespace(measurement=None), variant=SimpleNamespace(measurement=None)
+        )
+
+    assert [mark.kind for mark in harm_marks(list(map(pair, [1.5] * 3 + [0] * 5)), [])] == ["harmed"]
+    assert not list(harm_marks(list(map(pair, [1.5] * 2 + [0] * 6)), []))

@@ -30,6 +30,7 @@ MarkKind = Literal[
 ]
 AMENDMENTS: tuple[MarkKind, ...] = ("changed_after_renders", "judged_before", "was_one_of_more")
 _AS_LONG = 0.97
+_BEYOND_CHANCE = 3  # about one harmless pair in twelve is flagged
 # Takes are 15 to 25 dB apart. Those that are made from one loaded video are close by design.
 _ONE_TAKE_DB = {False: 35, True: 39}
 
@@ -91,6 +92,9 @@ def harm_marks(pairs: Sequence[PairResult], harms: Sequence[ArmHarm]) -> Iterato
     words = [harm.words for harm in harms if not set(harm.pairs).isdisjoint(pairs)]
     if not words and any(ours and theirs and theirs.seconds < _AS_LONG * ours.seconds for ours, theirs in clips):
         words = ["it is shorter than its baseline"]
+    flagged = sum(pair.harm_score >= 1 for pair in pairs)
+    if not words and flagged >= max(_BEYOND_CHANCE, len(pairs) / 4):
+        words = [f"in {flagged} of its {len(pairs)} pairs"]
     if words:
         found = "; ".join(dict.fromkeys(words))
         yield Mark("harmed", f"The variant is harmed ({found}). A harmed clip can be fast, and free of pops.")

@@ -14,6 +14,7 @@ _SHORT_FORMS: dict[str, list[Json]] = {
     "NeededPack": [{"type": "string"}],
     "Prompts": [{"type": "string"}],
     "References": [{"type": "string"}],
+    "Replace": [{"type": "object", "minProperties": 1, "maxProperties": 1, "additionalProperties": _TEXT}],
     "SceneSettings": [{"type": "null"}],
 }
 _OTHER_FORMS: dict[str, Json] = {"golden": {"const": "identical"}, "seeds": {"type": "string", "pattern": "[0-9]"}}
