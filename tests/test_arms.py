@@ -1,5 +1,7 @@
 """Arms that are edits take part in a design as files do."""
 
+import json
+
 import pytest
 
 from screentest.experiment.experiment import read_experiment
@@ -62,7 +64,8 @@ def test_an_edit_has_the_keys_of_its_file_with_no_host(lab):
     ],
 )
 def test_an_unedited_copy_is_left_out_unless_it_has_a_use(lab, header, variants, is_left_out):
-    found = read(lab, header, baseline=workflow(), variant=workflow())
+    assert not any("left out" in text for text in read(lab, header, baseline=workflow(), variant=workflow()).warnings)
+    found = read(lab, header, variant=json.dumps(workflow(), indent=1))  # saved again
     assert [arm for _, arm in arms(found)] == variants
     assert any("left out" in warning for warning in found.warnings) == is_left_out
 

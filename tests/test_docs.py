@@ -27,15 +27,17 @@ def blocks(page):
 
 @pytest.mark.parametrize("server", ["host", pytest.param("comfyui", marks=pytest.mark.live)])
 def test_the_tutorial_prints_what_it_says(lab, request, server):
-    for path in (ROOT / "experiments/blur").glob("*.json"):  # The clips are made short, to save time.
-        lab.write(
-            path.relative_to(ROOT), edited(json.loads(path.read_text()), {"1.batch_size": 3, "4.duration": 0.125})
-        )
+    saved = json.loads((ROOT / "examples/noise.json").read_text())
+    values = {node["type"]: node["widgets_values"] for node in saved["nodes"]}
+    values["EmptyImage"][2], values["EmptyAudio"][0] = 3, 0.125  # The clips are made short, to save time.
+    lab.write("examples/noise.json", saved)
     script = ["set -e", f'screentest() {{ {shlex.quote(sys.executable)} -m screentest "$@"; }}']
     script += [
         code.replace(HOST, request.getfixturevalue(server).url) for kind, code in blocks("tutorial.md") if kind == "sh"
     ]
-    printed = subprocess.check_output(["sh", "-c", "\n".join(script)], cwd=lab.folder, text=True)
+    printed = subprocess.check_output(
+        ["sh", "-c", "\n".join(script)], cwd=lab.folder, text=True, stderr=subprocess.STDOUT
+    )
     shown = [line for kind, text in blocks("tutorial.md") if kind == "text" for line in text.splitlines()]
     assert len(shown) == 5
     assert re.search(".*".join(map(re.escape, shown)), printed, re.S), printed

@@ -75,8 +75,10 @@ def _add_edited_arms(
     for scene, graphs in graphs_of.items():
         if copy := unedited_copy(graphs, design.settings):
             del graphs[copy]
-            name = files[scene].pop(copy).name
-            design.warn(f"{name} equals its baseline, and the page makes the variants, so it is left out. Remove it.")
+            path = files[scene].pop(copy)
+            # As `new` wrote it, it is no news. One that was saved again may lack a change that was meant.
+            if path.read_bytes() != files[scene][BASELINE].read_bytes():
+                design.warn(f"{path.name} equals its baseline, and the page makes the variants, so it is left out.")
         with problems.gather():
             made = edited_arms(design, graphs[BASELINE], files[scene])
             graphs |= made

@@ -76,7 +76,8 @@ def _set_state(row: Row, run: list[Stage], tip: str | None, summary: Summary | N
             return
     if summary and (not run or len(run) > 2 or not tip):
         is_of_edits = tip and summary.base_commit == tip and not summary.is_committed
-        reasons = dict.fromkeys(filter(None, [summary.harm, *row.doubts, _UNCOMMITTED if is_of_edits else None]))
+        said = [summary.answer, summary.harm, *row.doubts, _UNCOMMITTED if is_of_edits else None]
+        reasons = dict.fromkeys(filter(None, said))
         row.state, row.reason = _verdict(summary, row.doubts) or "rendered", in_brief(list(reasons)) or None
     elif len(run) > 1:
         row.state = "rendered"

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from screentest.errors import BadInput
 from screentest.store.branch_records import Refutations, Source, Stage, Summary
 from screentest.store.graph_records import MadeGraphs
-from screentest.store.records import FORMAT, Archive, Entry, HostInputs, Keys, MeterResults, Render, Versioned
+from screentest.store.records import FORMAT, Archive, Entry, HostInputs, Keys, MeterResults, Render, Skips, Versioned
 from screentest.store.store import R, experiment_path, parse_record, record_text, stage_path
 from screentest.store.votes import Vote
 
 MARK = "screentest.json"
-REPORT = re.compile(r"experiments/[^/]+/(report\.\w+|summary\.json|measurements\.\w+|charts/[^/]+)")
+REPORT = re.compile(
+    r"experiments/[^/]+/(report\.\w+|summary\.json|measurements\.\w+|(charts|graphs)/[^/]+|choice[^/]*\.api\.json)"
+)
 SHARED = re.compile(
     rf"(?!(.*/)?\.)({REPORT.pattern}|renders/[^/]+/[^/]+/render\.json"
     r"|(measurements|(branches|experiments)/[^/]+)/[^/]+\.json|experiments/[^/]+/(pops|votes|history|sources)/.+)"
@@ -24,6 +26,7 @@ _OF_AN_EXPERIMENT: dict[str, type[Versioned]] = {
     "immich.json": Archive,
     "host-inputs.json": HostInputs,
     "graphs.json": MadeGraphs,
+    "skips.json": Skips,
     "refutations.json": Refutations,
     "report.json": Versioned,
     "votes": Vote,

@@ -83,6 +83,7 @@ def summary_of(analysis: Analysis, archive: Archive) -> Summary:
         hypothesis=hypothesis_of(analysis.title if analysis.title != analysis.name else None, analysis.prose),
         as_of=max(filter(None, times), default=None),
         verdict=analysis.verdict,
+        answer=search.answer(analysis) if analysis.search else None,
         harm=next(iter(_harms(analysis)), None),
         figures=list(_figures(analysis)),
         gpu_s=round(sum(record.timing.total_s or 0 for record in records), 3),

@@ -49,6 +49,8 @@ class Summary(Versioned):
     as_of: AwareDatetime | None
     """The time of the newest thing that the report knew of."""
     verdict: Literal["confirmed", "refuted", "mixed", "undecided"] | None = None
+    answer: str | None = None
+    """This is a search's one sentence."""
     harm: str | None = None
     figures: list[str] = Field(default_factory=list)
     gpu_s: float = 0
