@@ -119,6 +119,9 @@ REFUSED = {
     "other nodes when the editor opens": alone(noise(), []).add(2, "Mute / Bypass Repeater (rgthree)", wire=1),
     "may replace %date:yyyy%": alone("PackNode", [1, "clips/%date:yyyy%"]),
     "a node has the id 2:11": {"nodes": [{"id": "2:11", "type": "Note"}]},
+    "can drop the link to codec.encoding.crf": alone("Seed (rgthree)", [5]).add(
+        2, "SaveVideo", ["clip", "mp4", "h264", "re-encode", 12], **{"codec.encoding.crf": 1}
+    ),
     "draws one side of each {a|b}": alone("CLIPTextEncode", ["a {red|blue} fox"]),
     "replaces %...%": alone("PrimitiveNode", ["%date:yyyy%"], properties=_REPLACING).add(
         2, "CLIPTextEncode", [""], text=1

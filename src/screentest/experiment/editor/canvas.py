@@ -35,6 +35,8 @@ class Socket:
     is_widget: bool = False
     settled_type: str | None = None
     """Some sockets take the type of their neighbours a moment after loading."""
+    may_lose_wire: bool = False
+    """The editor rebuilds a choice within a choice from its default, and can drop the wires under it."""
 
 
 @dataclass

@@ -82,12 +82,16 @@ _KJ_GROWING = (
     *("JoinStringMulti", "MaskBatchMulti", "TransitionImagesMulti"),
 )
 _KJ_BLOCKS = ("FluxBlockLoraSelect", "HunyuanVideoBlockLoraSelect", "LTX2BlockLoraSelect", "Wan21BlockLoraSelect")
+_KJ_SCRIPTED = (
+    *("ContextWindowsVisualizerKJ", "HDRPreviewKJ", "Ideogram4PromptBuilderKJ", "ImageTransformKJ", "PointsEditor"),
+    *("ScreencapStream", "SoundReactive", "SplineEditor"),
+)
 _RGTHREE_SCRIPTED = (
     *("Power Primitive", "Power Prompt", "Power Prompt - Simple", "Power Puter", "SDXL Power Prompt - Positive"),
-    "SDXL Power Prompt - Simple / Negative",
+    *("SDXL Power Prompt - Simple / Negative", "Image Comparer", "Image Inset Crop"),
 )
 READERS: dict[str, _Reader] = {
-    **dict.fromkeys(("Painter", "Preview3D", "VHS_SelectLatest"), _refuse),
+    **dict.fromkeys(("Painter", "Preview3D", "VHS_SelectLatest", *_KJ_SCRIPTED), _refuse),
     **{f"{name} (rgthree)": _refuse for name in _RGTHREE_SCRIPTED},
     "CustomCombo": _custom_combo,
     "SaveGLB": _with_last_widget("image", ""),

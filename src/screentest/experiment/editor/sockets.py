@@ -42,6 +42,7 @@ def _sockets(node: EditorNode, declared: Declared, saved: dict[str, Socket]) -> 
 def _socket(declared: Declared, saved: dict[str, Socket]) -> Socket:
     found = saved.get(declared.name)
     socket = Socket(declared.name, declared.type, found.wire if found else None, declared.is_widget)
+    socket.may_lose_wire = socket.wire is not None and declared.name.count(".") > 1
     if declared.type == MATCH_TYPE:
         socket.type = str(declared.options["template"]["allowed_types"])
         socket.settled_type = found.type if found else None

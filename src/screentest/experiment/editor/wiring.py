@@ -85,7 +85,7 @@ class Wiring:
         return found
 
     def _follow(self, scope: Scope, socket: Socket, is_settled: bool) -> Source:
-        lead: _Lead | Source = _Lead(scope, socket.wire, _type(socket, is_settled))
+        lead: _Lead | Source = _from(scope, socket, is_settled)
         seen: set[_Lead] = set()
         while isinstance(lead, _Lead):
             self._steps += 1
@@ -115,7 +115,7 @@ class Wiring:
         if node.mode == BYPASSED:
             self._steps += len(node.sockets)
             socket = _bypass(node, slot, lead.type, is_settled)
-            return _Lead(scope, socket.wire, _type(socket, is_settled)) if socket else None
+            return _from(scope, socket, is_settled) if socket else None
         if node.subgraph:
             inner = next(iter(node.subgraph.outputs[slot].wires), None)
             return _Lead(scope.inner[node.id], inner, lead.type)
@@ -153,6 +153,12 @@ def _variable(node: EditorNode) -> str:
 
 def _type(socket: Socket, is_settled: bool) -> str:
     return socket.settled_type if is_settled and socket.settled_type else socket.type
+
+
+def _from(scope: Scope, socket: Socket, is_settled: bool) -> _Lead:
+    if socket.may_lose_wire:
+        raise Unsure(f"the editor can drop the link to {socket.name} when it opens the file")
+    return _Lead(scope, socket.wire, _type(socket, is_settled))
 
 
 def _leave_subgraph(scope: Scope, node: EditorNode, slot: int) -> _Lead | Source:
