@@ -72,6 +72,12 @@ def test_rgthree_nodes():
     assert graph["2"]["inputs"] == {"seed": 5}
 
 
+def test_the_image_comparer_is_posted_with_the_pictures_that_it_last_showed():
+    shown = [{"name": "A", "selected": True, "url": "/api/view?filename=rgthree.compare._temp_1.png"}]
+    graph = converted(picture().add(2, "Image Comparer (rgthree)", [shown], image_a=1))
+    assert graph["2"]["inputs"] == {"image_a": ["1", 0], "rgthree_comparer": {"images": shown}}
+
+
 def test_doubts_about_what_is_not_posted_do_not_matter():
     sketch = picture().add(2, "Unknown", mode=MUTED).add(3, "PackNode", [1, 2, 3], BYPASSED)
     sketch.add(4, "Seed (rgthree)", [5]).add(5, "ImageAddNoise", [None, "fixed", 0.5], image=1, seed=4)
@@ -104,8 +110,8 @@ def _without_links(sketch):
 _REPLACING = {"Run widget replace on values": True}
 REFUSED = {
     "0.5 stands where the control of seed belongs": alone("ImageAddNoise", [7, 0.5]),
-    "input strength: the saved value 'high' does not fit": alone("ImageAddNoise", [7, "fixed", "high"]),
-    "input codec: the saved value 'av1' does not fit": alone("SaveVideo", ["clip", "mp4", "av1"]),
+    "input strength: the saved value (a text) does not fit": alone("ImageAddNoise", [7, "fixed", "high"]),
+    "input codec: the saved value (a text) does not fit": alone("SaveVideo", ["clip", "mp4", "av1"]),
     "node 1 (EmptyImage): it has saved values": alone("EmptyImage", [64, 48, 1, 0, 9]),
     "node 1 (PackNode): it has saved values": alone("PackNode", [1, "", None]),
     "input height: the file has both 48 and 3": _named(alone("EmptyImage", [64, 3, 48, 1]), width=64, height=48),
@@ -151,6 +157,18 @@ REFUSED = {
 @pytest.mark.parametrize("reason", REFUSED)
 def test_what_is_not_sure_is_refused(reason):
     assert reason in refusal(REFUSED[reason])
+
+
+@pytest.mark.parametrize(
+    "sketch",
+    [
+        alone("ImageAddNoise", ["hunter2", "hunter2", {"key": "hunter2"}]),
+        alone("PackNode", [["hunter2"], "a%hunter2.x%", "hunter2"]),
+        _named(alone("PackNode", [1, "hunter2"]), folder="hunter22"),
+    ],
+)
+def test_a_refusal_quotes_no_saved_text(sketch):
+    assert "hunter2" not in refusal(sketch)
 
 
 def test_every_problem_is_named_at_once():

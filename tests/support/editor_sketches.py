@@ -46,6 +46,7 @@ SCHEMA = {
     ),
     "PackNode": _node(["IMAGE"], "custom_nodes.pack", amount=_whole(1), folder=["STRING"]),
     "Seed (rgthree)": _node(["INT"], "custom_nodes.rgthree", seed=_whole(0)),
+    "Image Comparer (rgthree)": _node([], "custom_nodes.rgthree", optional={"image_a": ["IMAGE"]}),
     "Power Lora Loader (rgthree)": _node(["MODEL", "CLIP"], "custom_nodes.rgthree"),
     "VHS_VideoCombine": _node(
         [],

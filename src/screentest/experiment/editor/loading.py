@@ -1,6 +1,5 @@
 """Brings saved canvases to the state that they have once the editor has opened them."""
 
-import reprlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -52,7 +51,7 @@ def _load_node(node: EditorNode, definition: Mapping[str, Any] | None) -> None:
         read_video_helper_widgets(node, definition)
     elif not scripted_nodes.is_never_posted(left_over := read_widgets(node, definition), node, definition):
         node.doubts.append(
-            f"it has saved values that the host's node has no input for, {reprlib.repr(left_over)}, "
+            f"it has saved values that the host's node has no input for, {len(left_over)} in all, "
             "as happens when a node has changed since the save, or when its pack's own script adds widgets"
         )
     if is_from_pack(definition):

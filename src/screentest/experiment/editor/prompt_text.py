@@ -14,8 +14,8 @@ _UNCLEAR = "the editor rewrites the comments, braces or backslashes in this text
 def doubt_replacements(node: EditorNode) -> None:
     """A pack's script may fill in `%date:yyyy%` or `%Node.input%`. A prefix plays no part in a render."""
     for name, widget in node.widgets.items():
-        if name != PREFIX and isinstance(widget.value, str) and (found := _REPLACEMENT.search(widget.value)):
-            widget.doubt = f"its pack's script may replace {found[0]} for each run"
+        if name != PREFIX and isinstance(widget.value, str) and _REPLACEMENT.search(widget.value):
+            widget.doubt = "its pack's script may replace %date:yyyy% or %Node.input% in it for each run"
 
 
 def posted_text(text: str) -> str:

@@ -77,6 +77,14 @@ def _power_lora_loader(node: EditorNode, definition: _Definition) -> None:
     node.widgets["➕ Add Lora"] = Widget("")  # noqa: RUF001
 
 
+def _image_comparer(node: EditorNode, definition: _Definition) -> None:
+    """The editor also posts the addresses of the pictures that it last showed, which the host never reads."""
+    left_over = read_widgets(node, definition)
+    if len(left_over) > 1 or node.widgets:
+        node.doubts.append("a script in the editor makes some of its inputs")
+    node.widgets["rgthree_comparer"] = Widget({"images": next((v for v in left_over if isinstance(v, list)), [])})
+
+
 _KJ_GROWING = (
     *("ConditioningMultiCombine", "CrossFadeImagesMulti", "ImageAddMulti", "ImageBatchMulti", "ImageConcatMulti"),
     *("JoinStringMulti", "MaskBatchMulti", "TransitionImagesMulti"),
@@ -88,7 +96,7 @@ _KJ_SCRIPTED = (
 )
 _RGTHREE_SCRIPTED = (
     *("Power Primitive", "Power Prompt", "Power Prompt - Simple", "Power Puter", "SDXL Power Prompt - Positive"),
-    *("SDXL Power Prompt - Simple / Negative", "Image Comparer", "Image Inset Crop"),
+    *("SDXL Power Prompt - Simple / Negative", "Image Inset Crop"),
 )
 READERS: dict[str, _Reader] = {
     **dict.fromkeys(("Painter", "Preview3D", "VHS_SelectLatest", *_KJ_SCRIPTED), _refuse),
@@ -99,6 +107,7 @@ READERS: dict[str, _Reader] = {
     "Display Int (rgthree)": _with_last_widget("output", ""),
     "FastPreviewBatch": _with_last_widget(None, ""),
     "ModelPreviewOverrideKJ": _with_last_widget(None, ""),
+    "Image Comparer (rgthree)": _image_comparer,
     "Seed (rgthree)": _rgthree_seed,
     "Power Lora Loader (rgthree)": _power_lora_loader,
     **dict.fromkeys(_KJ_GROWING, _with_last_widget("Update inputs", None)),

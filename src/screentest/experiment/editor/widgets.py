@@ -17,6 +17,15 @@ def is_from_pack(definition: Mapping[str, Any]) -> bool:
     return not str(definition.get("python_module")).startswith(("nodes", "comfy_extras.", "comfy_api_nodes."))
 
 
+def shown(value: Any) -> str:
+    """Names a saved value in a message. Text is left out: where values have shifted, any of it may be a key."""
+    if isinstance(value, str):
+        return "(a text)"
+    if isinstance(value, list | dict):
+        return "(a list)" if isinstance(value, list) else "(an object)"
+    return reprlib.repr(value)
+
+
 def checked_widget(value: Any, declared: Declared) -> Widget:
     if value is None and declared.kind == "COMBO":
         value = next(iter(declared.choices), None)
@@ -27,7 +36,7 @@ def checked_widget(value: Any, declared: Declared) -> Widget:
         and value not in declared.choices
     ):
         return Widget(value, declared, "the sampler has been renamed since the save")
-    doubt = None if declared.fits(value) else f"the saved value {reprlib.repr(value)} does not fit it, {_RECREATE}"
+    doubt = None if declared.fits(value) else f"the saved value {shown(value)} does not fit it, {_RECREATE}"
     return Widget(value, declared, doubt)
 
 
@@ -84,7 +93,7 @@ def _take(node: EditorNode, declared: Declared, values: deque[Any]) -> None:
     if was_widget and node.saved_values and not is_saved and declared.kind != "IMAGECOMPARE":
         node.doubts.append(f"its values end before {declared.name}, {_RECREATE}")
     if _has_control(declared) and values and not _is_control(control := values.popleft()):
-        node.doubts.append(f"{reprlib.repr(control)} stands where the control of {declared.name} belongs, {_RECREATE}")
+        node.doubts.append(f"{shown(control)} stands where the control of {declared.name} belongs, {_RECREATE}")
     # These are saved and never posted: the filter of a combo's control, and the four sides of a box.
     unposted = 4 if declared.kind == "BOUNDING_BOX" else int(declared.kind == "COMBO" and _has_control(declared))
     for _ in range(min(unposted, len(values))):
@@ -107,7 +116,7 @@ def check_names(node: EditorNode) -> None:
         if not (widget and widget.declared) or widget.declared.kind == "IMAGECOMPARE":
             continue
         if widget.value != value:
-            widget.doubt = f"the file has both {reprlib.repr(value)} and {reprlib.repr(widget.value)} for it"
+            widget.doubt = f"the file has both {shown(value)} and {shown(widget.value)} for it"
         elif isinstance(value, str):
             # It has not moved. If the host's version of the node takes no such value, the usual check says so.
             widget.doubt = None
