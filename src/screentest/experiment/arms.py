@@ -5,7 +5,7 @@ from pathlib import Path
 
 from screentest.errors import BadInput
 from screentest.experiment.design import Design
-from screentest.experiment.diff import diff_graphs
+from screentest.experiment.diff import Change, diff_graphs
 from screentest.experiment.fairness import treatment_of, unfair_changes
 from screentest.experiment.front_matter import Declared, Evidence, FrontMatter
 from screentest.experiment.graph import Graph, Place
@@ -27,6 +27,7 @@ from screentest.experiment.seeds import (
     writes_prompt,
 )
 from screentest.experiment.sweep import Swept
+from screentest.experiment.switches import switched_off_changes
 
 _IDLE_EDIT = "it is the same graph as its baseline, so there is nothing to test. Change the edit, or remove the arm."
 
@@ -52,6 +53,7 @@ def arm_of(design: Design, swept: Swept, path: Path, baseline: Arm | None) -> Ar
             varies = None if is_edit else settings.varies and [*settings.varies, *settings.sweep, *by_title]
             unfair = unfair_changes(baseline.graph, graph, changes, varies) if changes or not is_edit else [_IDLE_EDIT]
             problems += (f"{origin}: {why}" for why in unfair)
+        _check_switches(design, origin, baseline.graph, graph, changes, environment == baseline.environment)
     stuck = stuck_seed_problems(graph, settings.fixed_seeds) if settings.seeds_per_scene > 1 else ()
     design.objections += (f"{origin}: {why}" for why in (*random_seeds(graph), *stuck))
     find_inputs(design, origin, graph)
@@ -73,6 +75,20 @@ def arm_of(design: Design, swept: Swept, path: Path, baseline: Arm | None) -> Ar
     for text in _seed_warnings(arm, settings):
         design.warn(text)
     return arm
+
+
+def _check_switches(
+    design: Design, origin: Path | str, baseline: Graph, graph: Graph, changes: Sequence[Change], is_same_host: bool
+) -> None:
+    """An arm that does nothing would cost its renders, and then pass as harmless."""
+    idle = switched_off_changes(baseline, graph, changes)
+    does_nothing = is_same_host and len(idle) == sum(change.reaches_output for change in changes)
+    for change in idle:
+        text = f"{origin}: {change.text}: a switch passes this over, so it has no effect. Flip the switch, or undo it."
+        if does_nothing:
+            design.objections.append(text)
+        else:
+            design.warn(text)
 
 
 def _in_order_of(theirs: list[str], ours: list[str], counterpart: dict[str, str]) -> list[str]:

@@ -1,10 +1,11 @@
 """Finds a graph's seeds, and moves them together."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from screentest.experiment.graph import Graph, Link, Place, selects
+from screentest.experiment.switches import hands_on
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,17 @@ def _origin(graph: Graph, place: Place) -> Place | None:
     return place if _whole_number(graph.nodes[place.node].values.get(place.input)) is not None else None
 
 
+def _feeds_text(graph: Graph, ids: Iterable[str]) -> bool:
+    return any(re.search(r"text|prompt|string", consumer.input) for id in ids for consumer in graph.consumers[id])
+
+
 def writes_prompt(graph: Graph, seed: Seed) -> bool:
-    feeds = (consumer for user in seed.users for consumer in graph.consumers[user.node])
-    return any(re.search(r"text|prompt|string", consumer.input) for consumer in feeds)
+    givers = {user.node for user in seed.users}
+    for id in graph.order:
+        node = graph.nodes[id]
+        if any(link.node in givers and hands_on(node, name, graph) for name, link in node.links.items()):
+            givers.add(id)
+    return _feeds_text(graph, givers)
 
 
 def find_seeds(graph: Graph) -> list[Seed]:
@@ -57,7 +66,8 @@ def find_seeds(graph: Graph) -> list[Seed]:
     def rank(seed: Seed) -> tuple[bool, int, bool, int]:
         samplers_fed = sum(seed.place.node in upstream for upstream in samplers)
         is_noise = any(graph.nodes[id].samples or "noise" in name for id, name in seed.users)
-        return writes_prompt(graph, seed), -samplers_fed, not is_noise, seed.value
+        # A switch plays no part here, since stored renders are named by this order.
+        return _feeds_text(graph, (id for id, _ in seed.users)), -samplers_fed, not is_noise, seed.value
 
     return sorted(seeds, key=rank)
 

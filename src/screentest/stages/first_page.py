@@ -7,17 +7,20 @@ from dataclasses import dataclass
 import yaml
 
 from screentest.experiment.diff import Change, diff_graphs
+from screentest.experiment.edits.naming import nodes_named
 from screentest.experiment.fairness import treatment_of
 from screentest.experiment.front_matter import FORMAT, USUAL_UP_TO
 from screentest.experiment.graph import Graph
 from screentest.experiment.matching import match_nodes
 from screentest.experiment.outputs import Treated, counterpart_savers, is_reached, measured_output, media_savers
 from screentest.experiment.seeds import find_seeds, with_seeds_of, writes_prompt
+from screentest.experiment.switches import switched_on
 
 _ACCELERATOR = re.compile(r"Cache|SageAtt|FlashAtt|SparseAtt|SolAttn|RadialAtt|TorchCompile", re.I)
 _CACHE_CLEARER = re.compile(r"Clear|Clean|Purge|Free", re.I)
 _PROMPT_INPUT = re.compile(r"text(_\w)?|(\w+_)?prompt|string|value|positive|negative", re.I)
-_MODEL_LOADERS = ("UNETLoader", "UnetLoaderGGUF")
+_MODEL_LOADERS = ("UNETLoader", "UnetLoaderGGUF", "CheckpointLoaderSimple")
+_MODEL_INPUTS = ("model", "on_false", "on_true")
 _TIME_CLAIM = "- {metric: time.total_s, variant: lower}"
 _LISTED_CHANGES = 20
 
@@ -84,12 +87,24 @@ def _output(baseline: Graph, variant: Graph, changes: Sequence[Change]) -> Itera
 
 
 def _example_arms(graph: Graph) -> Iterator[str]:
-    nodes = [graph.nodes[id] for id in graph.order if id in graph.live]
+    used = switched_on(graph)
+    nodes = {id: graph.nodes[id] for id in graph.order if id in used}
+
+    def name_of(id: str) -> str:
+        return nodes[id].class_type if nodes_named(nodes[id].class_type, graph) == [id] else id
+
     arms: dict[str, object] = {}
-    if loader := next((node.class_type for node in nodes if node.class_type in _MODEL_LOADERS), None):
-        arms["cache"] = {"insert": {"class": "EasyCache", "after": loader, "inputs": {"reuse_threshold": 0.2}}}
-    if stepped := next((node for node in nodes if type(node.values.get("steps")) is int), None):
-        arms["quick"] = {"set": {f"{stepped.class_type}.steps": max(1, stepped.values["steps"] // 2)}}
+    caches = [
+        {"insert": {"class": "EasyCache", "after": name_of(id), "inputs": {"reuse_threshold": 0.2}}}
+        for id, node in nodes.items()
+        if node.class_type in _MODEL_LOADERS and any(user.input in _MODEL_INPUTS for user in graph.consumers[id])
+    ]
+    if caches:
+        arms["cache"] = caches if caches[1:] else caches[0]
+    steps = {id: node.values["steps"] for id, node in nodes.items() if type(node.values.get("steps")) is int}
+    # Several samplers may share one schedule, and halving its steps alone would break that.
+    if len(steps) == 1 and min(steps.values()) > 1:
+        arms["quick"] = {"set": {f"{name_of(id)}.steps": count // 2 for id, count in steps.items()}}
     yield "# Write each variant as an edit of the baseline, with insert, bypass, set or replace:"
     yield "# arms:"
     for name, edit in (arms or {"changed": {"set": {"ClassName.input": "value"}}}).items():
