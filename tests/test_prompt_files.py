@@ -13,7 +13,7 @@ from screentest.errors import BadInput
 from screentest.experiment.pairing import fold
 from screentest.experiment.prompt_file import read_prompts
 from screentest.experiment.prompt_names import named_prompts
-from screentest.experiment.prompt_table import Entry
+from screentest.experiment.prompt_table import PromptRow
 from screentest.store.files import safe_name
 
 FOX, SHIP = "A fox, at dawn", 'A ship named "Hope" sails; 1,000 gulls'
@@ -162,7 +162,7 @@ def test_any_text_is_read_or_refused(tmp_path_factory, pieces, is_table):
 
 
 def names(*prompts):
-    return list(named_prompts([Entry("", prompt) for prompt in prompts]))
+    return list(named_prompts([PromptRow("", prompt) for prompt in prompts]))
 
 
 def test_names_are_the_words_in_which_prompts_differ():

@@ -12,7 +12,7 @@ from screentest.experiment.limits import MAX_PROMPT_CHARACTERS, MAX_PROMPT_FILE_
 from screentest.experiment.located import about
 from screentest.experiment.pairing import find_child, fold
 from screentest.experiment.prompt_lines import MARKER, listed_prompts
-from screentest.experiment.prompt_table import DELIMITERS, NAME_KEYS, PROMPT_KEYS, RULE, Entry, Warn, key_of
+from screentest.experiment.prompt_table import DELIMITERS, NAME_KEYS, PROMPT_KEYS, RULE, PromptRow, Warn, key_of
 from screentest.store.files import read_text
 
 _SAVE_AS = "Save it as CSV UTF-8, or as plain text."
@@ -60,12 +60,12 @@ def _text_of(path: Path) -> str:
     return re.sub(r"^```\w* *$", "", text, flags=re.M)
 
 
-def _json_entry(where: str, item: object) -> Entry:
+def _json_entry(where: str, item: object) -> PromptRow:
     fields = {key_of(key): value for key, value in item.items()} if isinstance(item, dict) else {"prompt": item}
     prompt = next((fields[key] for key in PROMPT_KEYS if key in fields), None)
     if not isinstance(prompt, str):
         raise BadInput(f'{where} is neither a text nor an object such as {{"name": "fox", "prompt": "A fox"}}.')
-    return Entry(where, prompt, next((name for key in NAME_KEYS if isinstance(name := fields.get(key), str)), ""))
+    return PromptRow(where, prompt, next((name for key in NAME_KEYS if isinstance(name := fields.get(key), str)), ""))
 
 
 def _json_items(text: str) -> Iterator[tuple[str, object]]:
@@ -85,14 +85,14 @@ def _json_items(text: str) -> Iterator[tuple[str, object]]:
     yield from ((f"item {n}", item) for n, item in enumerate(whole if isinstance(whole, list) else [whole], 1))
 
 
-def _from_json(text: str) -> list[Entry]:
+def _from_json(text: str) -> list[PromptRow]:
     try:
         return [_json_entry(where, item) for where, item in _json_items(text)]
     except (RecursionError, ValueError) as error:
         raise BadInput("this JSON is too deeply nested, or holds too long a number, to be a list of texts.") from error
 
 
-def _from_lines(lines: list[str], suffix: str, warn: Warn) -> list[Entry]:
+def _from_lines(lines: list[str], suffix: str, warn: Warn) -> list[PromptRow]:
     is_table, delimiters = suffix in (".csv", ".tsv"), DELIMITERS
     if declared := re.fullmatch(r'"?sep=([^\w"\s]|\t)"?[,;\s]*', lines[0], re.I):
         is_table, delimiters, lines = True, declared[1], ["", *lines[1:]]
@@ -112,8 +112,8 @@ def _from_lines(lines: list[str], suffix: str, warn: Warn) -> list[Entry]:
     return entries
 
 
-def _problems(entries: Sequence[Entry]) -> Iterator[str]:
-    first_with: dict[tuple[str, str], Entry] = {}
+def _problems(entries: Sequence[PromptRow]) -> Iterator[str]:
+    first_with: dict[tuple[str, str], PromptRow] = {}
     for entry in entries:
         if not entry.prompt:
             yield f"{entry.where} has no prompt. Give it one, or remove it."
@@ -128,7 +128,7 @@ def _problems(entries: Sequence[Entry]) -> Iterator[str]:
                 yield f"{entry.where} is a duplicate: it has the same {kind} as {twin.where}. Change or remove one."
 
 
-def read_prompts(path: Path, warn: Warn) -> list[Entry]:
+def read_prompts(path: Path, warn: Warn) -> list[PromptRow]:
     if not path.is_file():
         raise BadInput(f"{path}: this is not a file.")
     text, suffix = _text_of(path), path.suffix.lower()

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from screentest.errors import BadInput
-from screentest.experiment.prompt_table import RULE, Entry, Warn
+from screentest.experiment.prompt_table import RULE, PromptRow, Warn
 
 MARKER = re.compile(
     r"\s*(?:[-*+–—]\s+(?:\[[ xX]\]\s+)?|[•◦▪●·‣\uf0b7]\s*|\(?\d{1,3}(?:[.)、\uff0e\uff09](?!\d)\s*|\t|: | [-–] )"
@@ -53,7 +53,7 @@ def _unmarked(line: str) -> str:
     return quoted[1] or quoted[2] or "" if quoted else text
 
 
-def listed_prompts(lines: Sequence[str], start: int, padding: str, warn: Warn) -> list[Entry]:
+def listed_prompts(lines: Sequence[str], start: int, padding: str, warn: Warn) -> list[PromptRow]:
     """`padding` is what a spreadsheet ends a row with for its empty columns."""
     cells = list(_cells(lines, start, padding))
     if cells[1:] and cells[0][1].rstrip().endswith(":"):
@@ -63,7 +63,7 @@ def listed_prompts(lines: Sequence[str], start: int, padding: str, warn: Warn) -
         raise BadInput(
             f"line {cells[0][0] + 1} may be the list's title or a prompt. Remove it, or mark it as they are."
         )
-    entries: list[Entry] = []
+    entries: list[PromptRow] = []
     for index, line in cells:
         if entries and marked and index not in marked and line[0].isspace():
             entries[-1] = replace(entries[-1], prompt=f"{entries[-1].prompt} {line.strip()}")
@@ -71,7 +71,7 @@ def listed_prompts(lines: Sequence[str], start: int, padding: str, warn: Warn) -
         if len(marked) > 1 and index not in marked:
             warn("a line with no number or bullet is a prompt of its own. To join it to the one above, indent it.")
         if text := _unmarked(line):
-            entries.append(Entry(f"line {index + 1}", text))
+            entries.append(PromptRow(f"line {index + 1}", text))
     paragraphs = re.split(r"\n\s*\n", "\n".join(lines[start:]).strip())
     if not marked and sum("\n" in each for each in paragraphs) > 1 and len(entries) > len(paragraphs):
         warn("each line is a prompt, not each paragraph. Put a prompt of several lines in double quotes.")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import count, groupby
 
 from screentest.experiment.pairing import fold
-from screentest.experiment.prompt_table import Entry
+from screentest.experiment.prompt_table import PromptRow
 from screentest.experiment.secrets import Secrets
 
 _MAX_BYTES = 42
@@ -74,7 +74,7 @@ def _joined(parts: Sequence[Words]) -> str:
     return "-".join(filter(None, [*start, end])) or "prompt"
 
 
-def named_prompts(entries: Sequence[Entry]) -> dict[str, str]:
+def named_prompts(entries: Sequence[PromptRow]) -> dict[str, str]:
     """Returns each prompt by its scene's name, in their order. A name that was given stays."""
     texts = [unicodedata.normalize("NFC", Secrets().masked(entry.prompt).lower()) for entry in entries]
     taken = {fold(entry.name) for entry in entries if entry.name}

@@ -19,7 +19,7 @@ _ADD_HEADER = "Add a first line that names the columns, such as `name,prompt`, o
 
 
 @dataclass(frozen=True)
-class Entry:
+class PromptRow:
     where: str
     prompt: str
     name: str = ""
@@ -79,7 +79,7 @@ def _column(keys: Sequence[str], wanted: Sequence[str]) -> int | None:
     return keys.index(key) if key else None
 
 
-def under_header(lines: Sequence[str], header: Header, warn: Warn) -> Iterator[Entry]:
+def under_header(lines: Sequence[str], header: Header, warn: Warn) -> Iterator[PromptRow]:
     keys, delimiter = header.keys, header.delimiter
     prompt, name = _column(keys, PROMPT_KEYS) or 0, _column(keys, NAME_KEYS)
     if unused := [key for column, key in enumerate(keys) if key and column not in (prompt, name)]:
@@ -99,7 +99,7 @@ def under_header(lines: Sequence[str], header: Header, warn: Warn) -> Iterator[E
             raise BadInput(f"line {index + 1}: its prompt may end at a `{delimiter}` or not. Put it in double quotes.")
         cells += [""] * (len(keys) - len(cells))
         is_numbered = name is None or (keys[name] == "id" and cells[name].isdecimal())
-        yield Entry(f"line {index + 1}", cells[prompt], "" if name is None or is_numbered else cells[name])
+        yield PromptRow(f"line {index + 1}", cells[prompt], "" if name is None or is_numbered else cells[name])
 
 
 def _has_columns(line: str, delimiter: str) -> bool:
@@ -124,7 +124,7 @@ def delimiter_of(lines: Sequence[str], delimiters: str) -> str | None:
     return None
 
 
-def without_header(lines: Sequence[str], delimiter: str) -> list[Entry]:
+def without_header(lines: Sequence[str], delimiter: str) -> list[PromptRow]:
     """Only one column may have several words in a cell. Row numbers are dropped, and one other column is the names."""
     rows = list(_rows(lines, 0, delimiter))
     width = max((len(cells) for _, cells in rows), default=0)
@@ -134,9 +134,9 @@ def without_header(lines: Sequence[str], delimiter: str) -> list[Entry]:
     if len(prompts) != 1 or len(worded) > 2 or width > len(columns):
         raise BadInput(f"it seems to have {width} columns, and which holds the prompts is not clear. {_ADD_HEADER}")
     names = next((column for column in worded if column is not prompts[0]), [""] * len(rows))
-    return [Entry(f"line {row[0] + 1}", *cells) for row, *cells in zip(rows, prompts[0], names, strict=True)]
+    return [PromptRow(f"line {row[0] + 1}", *cells) for row, *cells in zip(rows, prompts[0], names, strict=True)]
 
 
-def refuse_unknown_header(entries: Sequence[Entry]) -> None:
+def refuse_unknown_header(entries: Sequence[PromptRow]) -> None:
     if entries[2:] and " " not in entries[0].prompt.strip() and all(" " in each.prompt for each in entries[1:]):
         raise BadInput(f"{entries[0].where} may be a header or a prompt. {_ADD_HEADER}")

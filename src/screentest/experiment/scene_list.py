@@ -10,7 +10,7 @@ from screentest.experiment.located import about
 from screentest.experiment.pairing import BASELINE, fold
 from screentest.experiment.prompt_file import locate_prompts, read_prompts
 from screentest.experiment.prompt_names import named_prompts
-from screentest.experiment.prompt_table import Entry
+from screentest.experiment.prompt_table import PromptRow
 from screentest.experiment.scene_edits import SceneEditor, is_prompt
 from screentest.experiment.sweep import factor_targets, unlike_baseline
 from screentest.experiment.targets import Target, with_values
@@ -61,7 +61,7 @@ def take_prompts(design: Design, graphs_of: GraphsByScene) -> PromptSet | None:
         return None
     selector, rest = factors[0], {name: each for name, each in settings.sweep.items() if name != factors[0]}
     design.settings = settings.model_copy(update={"sweep": rest})
-    entries = [Entry(f"value {n}", text) for n, text in enumerate(settings.sweep[selector].values, 1)]
+    entries = [PromptRow(f"value {n}", text) for n, text in enumerate(settings.sweep[selector].values, 1)]
     return PromptSet(named_prompts(entries), selector, "sweep")
 
 

@@ -4,29 +4,10 @@ from pydantic import ValidationError
 
 from screentest.report.summary import claim_name
 from screentest.store.branch_records import Summary
-from screentest.store.records import Record
+from screentest.store.first_report import FirstReport
 
 _GATES_FIGURE = "gates failed: "  # The first release stored this count nowhere else.
 _AMENDED_FIGURE = "judged after a change"
-
-
-class _Claim(Record):
-    metric: str
-    variant: str
-    margin: float | None
-    arm: str
-    scene: str | None
-    verdict: str
-    marks: list[str]
-
-
-class _Render(Record):
-    state: str
-
-
-class _Report(Record):
-    claims: list[_Claim]
-    measurements: list[_Render]
 
 
 def warns_in_figures(summary: Summary) -> bool:
@@ -36,7 +17,7 @@ def warns_in_figures(summary: Summary) -> bool:
 def completed(summary: Summary, report_json: bytes) -> Summary:
     doubts = [f"{figure.capitalize()}." for figure in summary.figures if figure.startswith(_GATES_FIGURE)]
     try:
-        report = _Report.model_validate_json(report_json)
+        report = FirstReport.model_validate_json(report_json)
     except ValidationError:
         unread = ["Its marks are unknown, since its report.json cannot be read."] if summary.verdict else []
         return summary.model_copy(update={"doubts": [*doubts, *unread]})

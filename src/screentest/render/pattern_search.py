@@ -31,7 +31,7 @@ _one_at_a_time = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Found:
+class Matches:
     first_line: str
     last_match: str
     """This is its first group, if it has one."""
@@ -64,7 +64,7 @@ def _ask(request: object) -> bytes:
     return reply
 
 
-def search(pattern: str, lines: Sequence[str]) -> Found | None:
+def search(pattern: str, lines: Sequence[str]) -> Matches | None:
     with _one_at_a_time:
         reply = _ask([pattern, lines, _LIMIT_S])
     if not reply:
@@ -73,4 +73,4 @@ def search(pattern: str, lines: Sequence[str]) -> Found | None:
             "a repeat inside a repeat, as in (a+)+, can take for ever. Finished renders are kept."
         )
     found = json.loads(reply)
-    return Found(*found) if found else None
+    return Matches(*found) if found else None

@@ -6,25 +6,12 @@ from screentest.analysis.refutations import claim_words, look_of, subjects_of
 from screentest.errors import BadInput
 from screentest.experiment.experiment import Experiment
 from screentest.store.branch_records import Summary
-from screentest.store.records import Entry, Record, Refutation, Versioned
+from screentest.store.first_report import FirstClaim, FirstReport
+from screentest.store.records import Entry, Refutation
 from screentest.store.store import Store, read_record
 
 
-class _Claim(Record):
-    metric: str
-    variant: str
-    margin: float | None
-    arm: str
-    scene: str | None
-    verdict: str
-    n: int
-
-
-class _Report(Versioned):
-    claims: list[_Claim]
-
-
-def _refutation(claim: _Claim, experiment: Experiment) -> Refutation:
+def _refutation(claim: FirstClaim, experiment: Experiment) -> Refutation:
     """That report does not say which workflows it judged, so the present ones answer for it."""
     words = claim_words(claim.metric, claim.variant, claim.margin, claim.arm, claim.scene)
     looks = {
@@ -39,6 +26,6 @@ def keep_first_refutations(store: Store, experiment: Experiment) -> None:
     folder = store.experiment_folder(experiment.name)
     with suppress(BadInput, FileNotFoundError):
         if not read_record(folder / "summary.json", Summary).design:
-            claims = read_record(folder / "report.json", _Report).claims
+            claims = read_record(folder / "report.json", FirstReport).claims
             if refuted := [_refutation(claim, experiment) for claim in claims if claim.verdict == "refuted"]:
                 store.add_history(experiment.name, Entry(refuted=refuted))
