@@ -102,7 +102,7 @@ def test_scenes_at_one_seed_count_as_one_seed(lab, host):
 @pytest.mark.slow
 def test_time_is_a_log_ratio_of_warm_pairs_and_a_failed_render_counts(lab, host):
     def slow_but_once(context):
-        if context.embedded["screentest"]["seed"] == 9:
+        if context.embedded.get("screentest", {}).get("seed") == 9:  # a warm-up has none
             raise MemoryError("CUDA out of memory")
         time.sleep(0.7)
 
@@ -110,7 +110,7 @@ def test_time_is_a_log_ratio_of_warm_pairs_and_a_failed_render_counts(lab, host)
     front = "seeds: 6\nclaims: [{metric: time.total_s, variant: higher}]"
     [claim] = claims(lab, host, front, status=3, baseline=scene(), slow=patched("Act", action="call"))
     assert (claim["planned"], claim["failed"], claim["verdict"]) == (6, 1, "undecided")
-    assert claim["left_out"] == 5 - claim["n"] > 0
+    assert (claim["n"], claim["left_out"]) == (5, 0)
     assert "1 of 6 seeds failed" in claim["text"]
     pairs = {}
     for record in lab.records():

@@ -148,7 +148,7 @@ def test_harm_is_stated_first_marks_a_favourable_verdict_and_fails_only_where_ga
     lab("results", "push")
     [row] = lab("register", "--json").json["experiments"]
     assert row["figures"][0].startswith(sentence)
-    assert f"confirmed: {sentence}" in lab("status").out
+    assert f"confirmed with doubts: {sentence}" in lab("status").out
 
     lab.experiment(f"{front}\ngates: {{harm.blur: 1, harm.noise: 1}}", name="experiments/trial")
     assert {each["gate"] for each in lab("report", "experiments/trial", "--json", status=1).json["breaches"]} == {

@@ -104,13 +104,14 @@ def test_a_workers_clock_holds_back_no_later_plan(forge, lab, host, share):
 @pytest.mark.parametrize(
     ("middle", "status", "doubt"),
     [
-        (node("EmptyImage", width=64, height=48, batch_size=8, color=0), 1, "Gates failed"),
+        (node("ImageBlur", image=["2", 0], blur_radius=2, sigma=1.0), 1, "Gates failed"),
         (node("ImageAddNoise", image=["2", 0], seed=1, strength=0), 0, "may not have run"),
     ],
 )
 def test_the_state_carries_the_doubt_also_once_merged(forge, lab, share, middle, status, doubt):
     lab.experiment(blur=edited(blurred(), {"3": middle}))
-    share("seeds: 5\nclaims: [{metric: popping.count, variant: no_worse, margin: 1}]", status=status)
+    claim = "claims: [{metric: popping.count, variant: no_worse, margin: 1}]"
+    share(f"seeds: 5\ngates: {{ssim: {{min: 0.99}}}}\n{claim}", status=status)
     assert rows(lab)["trial"]["state"] == "confirmed with doubts"
     assert doubt in rows(lab)["trial"]["reason"]
     forge.git("push", "-q", "origin", "exp:main")

@@ -148,7 +148,7 @@ def test_the_preflight_names_what_the_host_would_let_pass(lab, comfyui):
         words in said for words in ("crf: 99 is over", "ref_image_9", "mean steps?", "denoise: it is required")
     ] == [True] * 4
     said = lab("check", ROOT / "experiments/019-sparse-attention", "--host", comfyui.url, status=2).err
-    pack, *others = said.splitlines()
+    pack, *others = (line for line in said.splitlines() if line.startswith("error: "))
     assert "host add https://github.com/Zironic/H3-Optimizations --ref 1ca829d" in pack
     assert f"--comfyui {comfyui.folder}" in pack
     assert {"the model file" in line or "(H3SparseAttention)" in line for line in others} == {True}

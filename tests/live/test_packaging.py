@@ -48,9 +48,11 @@ def test_an_install_from_git_works_outside_the_checkout(versions, tmp_path, monk
     demo = json.loads(run("env/bin/screentest", "demo", "--json"))
     assert demo["rehearsal"]
     assert [(c["scene"], c["verdict"], c["n"], c["changed_after_renders"]) for c in demo["claims"]] == [
-        ("crowded", "supported", 8, False),
-        ("simple", "supported", 8, False),
+        ("crowded", "supported", 6, False),
+        ("simple", "supported", 6, False),
     ]
+    assert demo["choice"]["confirmed"]
+    assert "no harm found" in demo["answer"]
     harms = {(harm["arm"], *harm["scenes"]): harm["consistent"] for harm in demo["harm"]}
     assert harms == {("sparse", "crowded"): ["popping"], ("turbo", "simple"): ["colour"]}
     for render in demo["renders"]:

@@ -126,11 +126,12 @@ def _blur(_: Context, image: list[Pixels], blur_radius: int, sigma: float) -> tu
     return ([cv2.GaussianBlur(picture, (2 * blur_radius + 1,) * 2, sigma * blur_radius) for picture in image],)
 
 
-@node("RehearsalTurbo", ["IMAGE"], image=_IMAGE, steps=_int(1, 20), optional={"step_s": _float(0, 1)})
-def _turbo(_: Context, image: list[Pixels], steps: int, step_s: float = 0) -> tuple[list[Any]]:
-    """The fewer the steps, the more the colours burn."""
+@node("RehearsalTurbo", ["IMAGE"], image=_IMAGE, steps=_int(1, 100), optional={"step_s": _float(0, 1)})
+def _turbo(context: Context, image: list[Pixels], steps: int, step_s: float = 0) -> tuple[list[Any]]:
+    """The fewer the steps under 20, the more the colours burn."""
     time.sleep(steps * step_s)
-    burn = (20 - steps) / 18
+    context.log(f"[rehearsal] refined in {steps} steps")
+    burn = max(0, 20 - steps) / 18
     greys = (cv2.cvtColor(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB) for picture in image)
     return ([cv2.addWeighted(picture, 1 + burn, grey, -burn, 0) for picture, grey in zip(image, greys, strict=True)],)
 

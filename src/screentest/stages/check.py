@@ -26,7 +26,7 @@ from screentest.render.runner import RunOptions
 from screentest.settings import Settings
 from screentest.stages.baselines import measured_baselines
 from screentest.stages.host_check import host_problems
-from screentest.stages.preflight import Preflight, tell_warnings
+from screentest.stages.preflight import Preflight
 from screentest.store.branch_records import Source
 from screentest.store.files import sha256_of
 from screentest.store.graph_records import MadeGraph
@@ -122,7 +122,6 @@ def keyed(examined: Preflight, host: Host | None = None, outages: Sequence[str] 
     except BadInput as error:
         problems += error.problems
     if problems or outages:
-        tell_warnings(experiment)
         raise (BadInput if problems else ServiceFailed)(*experiment.secrets.masked([*problems, *outages]))
     return preflight
 

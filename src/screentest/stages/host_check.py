@@ -1,5 +1,6 @@
 """The part of the preflight that needs the host: what it lacks, would refuse, or would silently pass over."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from screentest.render.host import Host, Launch
 from screentest.stages.packs import pack_problems
 from screentest.stages.preflight import Preflight
 from screentest.store.records import Environment
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -185,6 +188,8 @@ def host_problems(preflight: Preflight, host: Host) -> Iterator[str]:
         text = experiment.secrets.masked(f"{', '.join(files)}: {found.text}")
         if found.is_error:
             yield text
+        elif any(each.is_error for each in files_with):  # the run ends here, and this may be the cause
+            log.warning("warning: %s", text)
         else:
             experiment.warn(text)
     yield from _input_file_problems(preflight, host, graphs)

@@ -1,6 +1,5 @@
 """What a check learns of an experiment."""
 
-import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -20,8 +19,6 @@ from screentest.stages.redoing import renders_to_redo
 from screentest.stages.spending import allowance
 from screentest.store.records import Entry, SkipReason, Skips
 from screentest.store.store import Store
-
-log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -95,8 +92,3 @@ class Rendered:
     made: Collection[str] = ()
     """These are the prompt ids of this run's renders."""
     problems: Collection[str] = ()
-
-
-def tell_warnings(experiment: Experiment) -> None:
-    for text in experiment.warnings:
-        log.warning("warning: %s", text)

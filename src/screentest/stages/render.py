@@ -8,7 +8,7 @@ from screentest.errors import ServiceFailed
 from screentest.experiment.claims import compared_metrics
 from screentest.render.runner import Runner, RunOptions
 from screentest.stages.following import follow_schedule
-from screentest.stages.preflight import Preflight, Rendered, tell_warnings
+from screentest.stages.preflight import Preflight, Rendered
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,8 @@ def render(preflight: Preflight, options: RunOptions) -> Rendered:
         closing(Runner(host, store, local, options)) as runner,
     ):
         preflight.remember()
-        tell_warnings(experiment)
+        for text in experiment.warnings:
+            log.warning("warning: %s", text)
         try:
             runner.resume(preflight.cells)
             plan = host.client.patiently(lambda: preflight.make_plan(options))
