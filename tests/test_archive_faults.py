@@ -56,6 +56,7 @@ def test_every_bad_setting_is_named_in_one_message_before_any_render(lab, host, 
 
 
 @given(st.text(st.sampled_from("htps:/@?#[]a.1 (\né")), st.text())
+@pytest.mark.slow
 def test_any_settings_are_refused_or_give_a_root_and_a_sendable_key(url, key):
     try:
         server = parse_server(f"http://{url}", key, None)
@@ -84,6 +85,7 @@ def test_a_redirect_an_old_server_and_missing_permissions_stop_the_preflight(hos
     assert not host.posted
 
 
+@pytest.mark.slow
 def test_after_an_outage_the_report_stands_and_the_given_command_finishes_the_job(lab, host, run, stand_in):
     on_upload(stand_in, lambda handler: len(stand_in.assets) > 1 and handler.reply(502, "<html>", Connection="close"))
     outcome = run(status=3)
@@ -97,6 +99,7 @@ def test_after_an_outage_the_report_stands_and_the_given_command_finishes_the_jo
     assert not [method for method, _ in stand_in.requests if method == "DELETE"]
 
 
+@pytest.mark.slow
 def test_cut_uploads_and_lost_replies_are_retried_without_making_twins(run, stand_in):
     faults = {
         UPLOAD: [lambda handler: handler.rfile.read(500), lambda handler: handler.answer()],

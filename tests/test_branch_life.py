@@ -106,6 +106,7 @@ def test_a_wrong_or_undefined_key_blocks_the_branch_before_any_render(forge, lab
     assert not host.posted
 
 
+@pytest.mark.slow
 def test_an_aborted_render_is_published_reported_and_finished_later(forge, lab, host, pushed):
     lab.write("experiments/trial/sparse.api.json", patched("Act", action="hold"))
     forge.push()
@@ -125,6 +126,7 @@ def test_an_aborted_render_is_published_reported_and_finished_later(forge, lab, 
     assert states(lab)["trial"] == ("rendered", None)
 
 
+@pytest.mark.slow
 def test_a_failed_gate_is_archived_once_immich_is_back(forge, lab, host, stand_in, pushed):
     black = edited(scene(), {"9": node("Spoil", image=["3", 0], how="black"), "4.images": ["9", 0]})
     lab.write("experiments/trial/sparse.api.json", black)
@@ -229,6 +231,7 @@ def test_a_link_is_refused_only_if_it_is_read_and_leads_out_of_the_branch(forge,
     assert "a.png: this link leads out of the branch" in pushed.said.err
 
 
+@pytest.mark.slow
 def test_a_finished_experiment_asks_nothing_of_the_host_and_outlives_its_folder(forge, lab, host, pushed, monkeypatch):
     pushed.plan()
     pushed.render(host.url)
@@ -269,6 +272,7 @@ def test_a_squashed_branch_stays_merged_when_main_edits_its_experiment(forge, la
     assert [key for key, (state, _) in rows(lab).items() if state != "merged"] == [("undo", "trial")]
 
 
+@pytest.mark.slow
 def test_a_blink_of_the_remote_costs_neither_the_lock_nor_the_records(forge, lab, host, pushed):
     def come_back(said):
         wait_until(lambda: "git fetch failed" in said())
@@ -285,6 +289,7 @@ def test_a_blink_of_the_remote_costs_neither_the_lock_nor_the_records(forge, lab
     assert sum(path.startswith("renders/") for path in forge.results()) == 2
 
 
+@pytest.mark.slow
 def test_the_executables_start_from_scratch(forge, host, pushed):
     forge.from_scratch = True
     assert forge.build().check("branches").json[0]["branches"] == "1"

@@ -21,6 +21,7 @@ def claims(lab, host, front, status=0, **workflows):
     return lab("run", "trial", "--host", host.url, "--json", status=status).json["claims"]
 
 
+@pytest.mark.slow
 def test_more_seeds_and_a_new_claim_are_marked(lab, host):
     [few] = claims(lab, host, f"seeds: 3\nclaims: [{SOFTER}]", baseline=noise(), blur=blurred())
     assert (few["verdict"], few["interval"], few["judged_before"]) == ("undecided", [None, None], False)
@@ -46,6 +47,7 @@ def test_more_seeds_and_a_new_claim_are_marked(lab, host):
     assert "Other comparisons were dropped" in said.out
 
 
+@pytest.mark.slow
 def test_a_mark_travels_with_the_results_branch(forge, lab, host):
     claims(lab, host, f"seeds: 1\nclaims: [{SOFTER}]", baseline=noise(), blur=blurred())
     lab("results", "push")
@@ -66,6 +68,7 @@ def test_a_verdict_on_ruined_or_untreated_clips_says_so(lab, host):
     assert "the treatment may not have run" in idle["marks"][0]
 
 
+@pytest.mark.slow
 def test_seeds_that_change_nothing_and_times_that_are_absent_are_told(lab, host):
     still = {"2.strength": 0}
     front = "seeds: 2\nclaims: [{metric: look.lightness, variant: lower}, {metric: time.sampling_s, variant: lower}]"
@@ -75,6 +78,7 @@ def test_seeds_that_change_nothing_and_times_that_are_absent_are_told(lab, host)
     assert "More seeds would fare alike" in sampling["text"]
 
 
+@pytest.mark.slow
 def test_votes_decide_a_claim_once_enough_are_cast(lab, host):
     lab.experiment("seeds: 5\nclaims: [{metric: votes.preference, variant: lower}]", baseline=noise(), blur=blurred())
     found = lab("run", "trial", "--host", host.url, "--json").json
@@ -86,6 +90,7 @@ def test_votes_decide_a_claim_once_enough_are_cast(lab, host):
     assert (claim["verdict"], claim["effect"], claim["marks"]) == ("supported", -1, [])
 
 
+@pytest.mark.slow
 def test_scenes_at_one_seed_count_as_one_seed(lab, host):
     scenes = {
         f"s{n}_{arm}": edited(graph, {"1.color": n})

@@ -50,6 +50,7 @@ def test_unequal_clips_are_never_rescaled_or_cut(lab, pictures, fps, words):
     assert f"differ in {words}" in (lab.folder / "out/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_readings_and_shifts_of_look(lab):
     def compared(name, pictures):
         return lab("compare", baseline, write_clip(lab.folder / f"{name}.mp4", pictures), "--json").json["pair"]

@@ -38,6 +38,7 @@ def test_a_sweep_shares_the_baselines_of_each_condition(lab):
     assert len({render["key"] for render in renders}) == 40
 
 
+@pytest.mark.slow
 def test_each_variant_meets_its_own_baseline_and_its_floors(lab, host):
     front = (
         "seeds: 2\ncontrols: {repeat: 1}\ncapture: {'=budget': 'with budget ([0-9.]+)'}\n"
@@ -65,6 +66,7 @@ def test_each_variant_meets_its_own_baseline_and_its_floors(lab, host):
     assert "charts/speed_popping.count.svg" in report(lab)
 
 
+@pytest.mark.slow
 def test_two_crossed_factors_show_which_causes_a_fault(lab, host):
     spoilt = edited(scene(), {"9": node("Spoil", image=["3", 0], how="not"), "4.images": ["9", 0]})
     lab.experiment("sweep: {Spoil.how: [not, black], RehearsalSampler.figures: [5, 1]}", baseline=spoilt)
@@ -73,6 +75,7 @@ def test_two_crossed_factors_show_which_causes_a_fault(lab, host):
     assert "| how=not | 0 of 1; 0.0 pops | 0 of 1; 0.0 pops |" in report(lab)
 
 
+@pytest.mark.slow
 def test_a_treatment_crossed_with_a_condition_is_a_table_too_and_is_archived(lab, host, stand_in):
     spoilt = edited(patched(), {"9": node("Spoil", image=["3", 0], how="black"), "4.images": ["9", 0]})
     front = "sweep: {RehearsalSampler.length: [8, 12]}\ncontrols: {repeat: 1}\ncapture: {'[/b]': '.+'}"
@@ -86,6 +89,7 @@ def test_a_treatment_crossed_with_a_condition_is_a_table_too_and_is_archived(lab
         ElementTree.parse(chart)
 
 
+@pytest.mark.slow
 def test_equal_clips_warn_once_and_count_in_the_median_psnr(lab, host):
     lab.experiment("seeds: 3", baseline=scene(), sparse=patched(budget=1))
     [warning] = run(lab, host)["warnings"]
@@ -160,6 +164,7 @@ def test_a_bad_design_is_refused_before_any_render(lab, host, front, said):
     assert not host.posted
 
 
+@pytest.mark.slow
 def test_one_graph_on_two_declared_environments_is_a_pair(lab, host):
     lab.experiment("environments: {baseline: pack 1.2, new: pack 1.3}", baseline=noise())
     first = run(lab, host, "--environment", "pack 1.2", status=3)
@@ -171,6 +176,7 @@ def test_one_graph_on_two_declared_environments_is_a_pair(lab, host):
     assert len(host.posted) == 2
 
 
+@pytest.mark.slow
 def test_a_pinned_render_gates_later_ones(lab, host, monkeypatch):
     lab.experiment(baseline=blurred())
     assert "no finished render" in lab("pin", "trial", status=2).err
@@ -223,6 +229,7 @@ def test_clips_pair_by_name(lab, old, new, take):
     assert found.clips["baseline"].stem == old.split()[-1]
 
 
+@pytest.mark.slow
 def test_two_folders_of_clips_are_judged_like_renders(lab, host):
     lab.experiment("seeds: 5", baseline=noise(), blur=blurred())
     for render in lab("render", "trial", "--host", host.url, "--json").json["renders"]:

@@ -88,6 +88,7 @@ def spoilt(how):
     )
 
 
+@pytest.mark.slow
 def test_ruined_pictures_and_lost_sound_fail_the_run_unless_the_gates_are_changed(lab, host):
     arms = {"dark": spoilt("black"), "stuck": spoilt("frozen"), "mush": spoilt("grey from the start")}
     lab.experiment(baseline=spoilt("not"), mute=edited(spoilt("not"), {"4.audio": None}), **arms)
@@ -134,6 +135,7 @@ def test_a_small_subject_that_stops_fails_the_run_and_a_still_night_does_not(lab
     ]
 
 
+@pytest.mark.slow
 def test_pure_noise_fails_the_run_whether_fine_or_in_blotches(lab, host):
     lab.experiment(baseline=spoilt("not"), fine=spoilt("noise"), coarse=spoilt("blotches"))
     breaches = lab("run", "trial", "--host", host.url, "--json", status=1).json["breaches"]

@@ -120,6 +120,7 @@ def test_a_negative_seed_that_the_editor_drew_is_a_plain_number(lab):
     assert len({render["key"] for render in lab("check", "trial", "--json").json["renders"]}) == 2
 
 
+@pytest.mark.slow
 def test_seeds_that_give_one_take_give_no_verdict(lab, host):
     still = edited(STUCK, {"1.width": 16, "1.height": 12})
     scale = node("ImageScale", image=["2", 0], upscale_method="bicubic", width=64, height=48, crop="disabled")

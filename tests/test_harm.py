@@ -122,6 +122,7 @@ def spoilt(class_type, **inputs):
     return edited(scene(), {"9": node(class_type, image=["3", 0], **inputs), "4.images": ["9", 0]})
 
 
+@pytest.mark.slow
 def test_harm_is_stated_first_marks_a_favourable_verdict_and_fails_only_where_gated(forge, lab, host):
     front = "seeds: 5\nclaims: [{metric: popping.count, variant: no_worse, margin: 1}]"
     lab.experiment(

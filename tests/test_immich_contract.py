@@ -34,6 +34,7 @@ def archive(lab, immich, name, *flags, status=0):
     return lab("archive", name, "--json", *flags, env=immich.env, status=status)
 
 
+@pytest.mark.slow
 def test_an_album_holds_each_pair_together_and_twice_changes_nothing(lab, immich, name):
     result = archive(lab, immich, name).json
     [album] = immich.albums_of(name)
@@ -64,6 +65,7 @@ def test_an_album_holds_each_pair_together_and_twice_changes_nothing(lab, immich
     assert len(immich.assets_in(album)) == 7
 
 
+@pytest.mark.slow
 def test_a_renamed_album_follows_later_results(lab, immich, name, host):
     first = archive(lab, immich, name).json["archive"]
     immich.call("PATCH", f"albums/{first['album_id']}", albumName=f"screentest: renamed {name}")
@@ -83,6 +85,7 @@ def test_the_oldest_of_two_albums_of_one_name_is_used(lab, immich, name):
     assert "2 albums are named" in outcome.err
 
 
+@pytest.mark.slow
 def test_two_archivers_at_once_agree(lab, immich, name):
     lab("report", name)
     shutil.copytree(lab.store, lab.folder / "copy")
@@ -92,6 +95,7 @@ def test_two_archivers_at_once_agree(lab, immich, name):
     assert len(immich.assets_in({"id": first["album_id"]})) == 7
 
 
+@pytest.mark.slow
 def test_a_duplicate_in_the_trash_is_named_and_restored_only_when_asked(lab, immich, name):
     if not {"all", "asset.delete"} & set(immich.call("GET", "api-keys/me")["permissions"]):
         pytest.skip("the key cannot use the trash")

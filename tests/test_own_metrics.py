@@ -48,6 +48,7 @@ def scorer(lab, score, **more):
     return calls
 
 
+@pytest.mark.slow
 def test_a_command_is_told_of_each_clip_once_and_is_judged_like_any_metric(lab, host):
     calls = scorer(lab, "0.9 if told['arm'] == 'baseline' else 0.5")
     front = "seeds: 5\nclaims: [{metric: face, variant: no_worse, margin: 0.1}]\ngates: {face: {min: 0.6}}"
@@ -175,6 +176,7 @@ def test_the_prompt_is_the_positive_text_wherever_it_is_typed(lab):
     assert prompt(noise()) is None
 
 
+@pytest.mark.slow
 def test_a_pipeline_takes_commands_from_main_and_gives_them_no_secret(forge, lab, host, stand_in):
     forge.vars |= {"immich_url": stand_in.account.url, "immich_api_key": KEY}
     lab("pipeline", "add-gpu", "rtx3090", host.url)

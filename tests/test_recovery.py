@@ -50,6 +50,7 @@ def test_a_signal_cancels_its_own_job_and_no_other(lab, host, number):
     assert render(lab, host).renders("reused") == {"baseline": True, "variant": False}
 
 
+@pytest.mark.slow
 def test_after_kill_9_a_job_still_running_is_picked_up(lab, host):
     process = start_held(lab, host)
     process.kill()
@@ -156,6 +157,7 @@ def test_a_stalled_reply_is_slow_and_a_dropped_job_is_forgotten(lab, host, monke
     assert "forgot" in caplog.text
 
 
+@pytest.mark.slow
 def test_an_outage_is_waited_out_and_a_longer_one_costs_no_render(lab, host):
     process = start_held(lab, host)
     host.intercept = lambda handler, *_: not handler.reply(b"", 502)
@@ -200,6 +202,7 @@ def test_a_clip_deleted_from_the_store_is_fetched_again(lab, host):
     assert len(host.posted) == 1
 
 
+@pytest.mark.slow
 def test_two_runs_on_one_store_render_everything_once(lab, host):
     lab.experiment("seeds: 2", baseline=scene(), variant=patched())
     runs = [lab.start("run", "trial", "--host", host.url, "--json") for _ in range(2)]

@@ -35,6 +35,7 @@ def pages(folder):
     return Page((folder / "report.html").read_text()), Page(markdown)
 
 
+@pytest.mark.slow
 def test_the_demos_first_seed_ends_in_labelled_clips_and_a_report_that_can_be_copied(lab, host):
     """The whole demo runs in the live test of packaging."""
     page = shutil.copytree(ROOT / "experiments/demo", lab.folder / "demo") / "EXPERIMENT.md"

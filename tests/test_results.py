@@ -54,6 +54,7 @@ def test_a_branch_in_the_way_of_results_is_named_at_once(forge, tmp_path, monkey
         results_of(forge, tmp_path / "store").push()
 
 
+@pytest.mark.slow
 def test_an_older_store_undoes_nothing(forge, lab, host):
     lab.experiment("seeds: 1", baseline=scene(), sparse=patched())
     lab("run", "trial", "--host", host.url)

@@ -35,6 +35,7 @@ def pulled(lab):
     return lab("report", "trial", "--json").json
 
 
+@pytest.mark.slow
 def test_a_decided_branch_takes_no_lock_again(lab, host, push):
     build = push(UNTIL_DECIDED, baseline=dialled(), soft=dialled(soft="1"))
     assert build.plan() == ANY_GPU

@@ -48,6 +48,7 @@ def test_a_plain_effect_stops_at_six_seeds_and_is_never_rendered_again(lab, host
     assert len(host.posted) == 12
 
 
+@pytest.mark.slow
 def test_each_scene_stops_alone_and_a_claim_that_cannot_be_decided_stops_too(lab, host):
     claims = (
         "[{scene: plain, metric: harm, variant: higher}, {scene: torn, metric: harm, variant: no_worse, margin: 1}]"
@@ -88,6 +89,7 @@ def test_a_slow_host_runs_one_pair_ahead_and_a_killed_run_ends_in_the_same_verdi
         (dialled(1), "evidence: {bad: {require: never said}}", "evidence", 1),
     ],
 )
+@pytest.mark.slow
 def test_a_hopeless_arm_stops_after_two_seeds_and_shows_no_gain(lab, host, variant, evidence, reason, status):
     lab.experiment(f"seeds: 3\n{evidence}", baseline=dialled(), bad=variant, good=dialled(2))
     results = run(lab, host, status=status)
@@ -112,6 +114,7 @@ def test_a_sweeps_table_counts_a_collapse_and_what_it_saved(lab, host):
     assert page.count("1 of 2, 1 collapsed, 1 skipped") == 2
 
 
+@pytest.mark.slow
 def test_a_share_counts_ruined_seeds_and_a_median_is_marked_for_them(lab, host):
     claims = f"[{NO_HARM}, {{metric: popping.count, variant: no_worse, margin: 2, share: 50%}}]"
     lab.experiment(f"seeds: 9\nclaims: {claims}", baseline=dialled(), soft=dialled(1, soft="seed == 4"))
@@ -143,6 +146,7 @@ def test_a_search_confirms_the_best_safe_setting_and_writes_its_workflow(lab, ho
     assert not Path(choice["workflow"]).exists()
 
 
+@pytest.mark.slow
 def test_a_budget_goes_where_it_decides_something_and_ends_with_whole_pairs(lab, host):
     claims = "[{scene: a, metric: harm, variant: higher}, {scene: b, metric: harm, variant: higher}]"
     arms = {"a_soft": dialled(soft="1"), "b_soft": dialled(soft="1", figures=3)}
@@ -211,6 +215,7 @@ def test_check_says_what_the_design_cannot_decide(lab, host):
     assert "up_to: 20" in lab("check", "trial", status=2).err
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_live_view_and_a_log_one_line_a_render(lab, host):
     lab.experiment(f"seeds: 3\nclaims: [{SOFTER}]", baseline=dialled(wait_s=0.2), soft=dialled(soft="1", wait_s=0.2))
     lines = lab("render", "trial", "--host", host.url, "--store", "other").err.splitlines()
@@ -244,6 +249,7 @@ def test_an_ample_budget_does_not_keep_a_slow_host_waiting(lab, host):
     assert len(host.posted) == 2 * (claim["n"] + 1)  # the spare pair shows that it ran ahead
 
 
+@pytest.mark.slow
 def test_a_budget_in_time_holds_when_other_weights_are_far_slower(lab, host):
     lab.experiment("seeds: 8\nbudget: 3s", baseline=weighted("a", wait_s=0.05), slow=weighted("b", wait_s=1))
     results = run(lab, host)

@@ -12,11 +12,13 @@ def search(lab, host, levels, page=HIGHEST, status=0, **dial):
     return lab("run", "trial", "--host", host.url, "--json", status=status).json
 
 
+@pytest.mark.slow
 def test_a_gate_that_only_the_baseline_fails_rules_out_no_setting(lab, host):
     results = search(lab, host, [1, 2], f"{HIGHEST}\ngates: {{capture.level: {{min: 1}}}}", status=1)
     assert (results["choice"]["setting"], results["choice"]["confirmed"]) == ({"level": "2"}, True)
 
 
+@pytest.mark.slow
 def test_no_setting_is_tried_between_two_that_ran_out_of_memory(lab, host):
     results = search(lab, host, list(range(1, 17)), soft="level < 9 and level", full="level >= 9")
     assert [r["setting"]["level"] for r in results["renders"] if r["state"] == "out_of_memory"] == ["9", "12", "16"]

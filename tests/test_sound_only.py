@@ -62,6 +62,7 @@ def test_two_sounds_are_compared_and_can_be_played(lab):
     assert "only sound" in lab("compare", a, b).out
 
 
+@pytest.mark.slow
 def test_the_default_gates_fail_ruined_sound_and_no_other(lab):
     hiss = np.random.default_rng(0).normal(0, 0.1, (2, 2 * RATE))
     ruined = {

@@ -64,6 +64,7 @@ def test_a_verdict_over_two_states_of_a_model_file_is_marked(lab, host, weights)
 
 
 @pytest.mark.parametrize("second", ["trial", "other"])
+@pytest.mark.slow
 def test_a_time_against_another_runs_baseline_is_marked_until_it_is_retried(lab, host, second):
     lab("render", lab.experiment("seeds: 2", baseline=noise()), "--host", host.url)
     page = "seeds: 2\nclaims: [{metric: time.total_s, variant: lower}]"
@@ -105,6 +106,7 @@ def test_a_damaged_labelled_clip_is_made_again(lab, host, has_checksums):
     assert [path.stat().st_mtime_ns for path in whole] == before
 
 
+@pytest.mark.slow
 def test_a_refutation_outlasts_its_claim_and_its_seeds(lab, host):
     def run(page, **workflows):
         return lab("run", lab.experiment(page, **workflows), "--host", host.url, "--json").json
@@ -131,6 +133,7 @@ def test_warnings_come_before_the_first_render_and_a_golden_gate_marks_a_claim(l
     assert claim["marks"][0].startswith("2 of its 2 pairs failed a gate.")
 
 
+@pytest.mark.slow
 def test_a_refutation_that_only_a_report_of_the_first_release_holds_is_kept(lab, host):
     claim = "seeds: 5\nclaims: [{metric: look.sharpness, variant: %s}]"
     lab("run", lab.experiment(claim % "higher", baseline=noise(), soft=blurred()), "--host", host.url)

@@ -116,7 +116,7 @@ def _reason(analysis: Analysis, fate: Fate) -> str:
     if fate.state in ("unsafe", "unconfirmed") and (harm := _harm(analysis, fate)):
         return harm
     tallies = ((sample.question.metric, sample.tally) for sample in fate.samples)
-    return "; ".join(f"{name} held at {t.n - t.against_support} of {t.n}" for name, t in tallies if t.n)
+    return "; ".join(f"the claim on {name} held at {t.n - t.against_support} of {t.n}" for name, t in tallies if t.n)
 
 
 def table(analysis: Analysis) -> Table:
