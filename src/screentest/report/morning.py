@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from screentest.analysis.analysis import Analysis
 from screentest.analysis.lines import Line, median_of
-from screentest.analysis.records import PairResult
+from screentest.analysis.records import PairResult, RenderResult
 from screentest.measure.metric import Metric
-from screentest.report.tables import ABSENT, Table, absences, shown
+from screentest.report.tables import ABSENT, Table, absences, shown, worst_of
 from screentest.report.verdicts import SKIPS
 
+_Group = tuple[Sequence[str], Sequence[PairResult]]
 SPEED_UPS = {"time.step_s": "Step", "time.sampling_s": "Sampling", "time.total_s": "Job"}
 DISTANCES = {
     "psnr_db": ("PSNR", "{:.1f} dB"),
@@ -61,6 +62,10 @@ def _cells(line: Line, captures: Iterable[str]) -> dict[str, str]:
     }
 
 
+def _subject(line: Line) -> PairResult | RenderResult:
+    return worst_of(line.pairs) or line.first
+
+
 def table(analysis: Analysis) -> Table:
     rows = [_cells(line, analysis.captures) for line in analysis.lines]
     notes = ["Arrows go from baseline to variant. Pops and adherence are means over seeds; the rest are medians."]
@@ -72,7 +77,8 @@ def table(analysis: Analysis) -> Table:
             "which one render was cold or collapsed."
         )
     notes += absences("Adherence", [render.adherence.absent for render in analysis.renders if render.adherence])
-    return Table(list(rows[0]) if rows else [], [list(row.values()) for row in rows], notes).without_empty_columns()
+    cells, subjects = [list(row.values()) for row in rows], list(map(_subject, analysis.lines))
+    return Table(list(rows[0]) if rows else [], cells, notes, subjects).without_empty_columns()
 
 
 def _metric_cells(line: Line, metric: Metric) -> list[str]:
@@ -96,7 +102,8 @@ def named_metrics(analysis: Analysis) -> Table:
     for metric in analysis.named_metrics:
         every = [pair.values for pair in analysis.pairs] if metric.is_of_pair else clips
         notes += absences(metric.name, [values[metric.name].absent for values in every])
-    return Table(["Metric", "Scene", "Arm", "n", "Value", "Unit"], rows, notes).without_empty_columns()
+    subjects = list(map(_subject, analysis.lines)) * len(analysis.named_metrics)
+    return Table(["Metric", "Scene", "Arm", "n", "Value", "Unit"], rows, notes, subjects).without_empty_columns()
 
 
 def _distance_row(words: Sequence[str], pairs: Sequence[PairResult]) -> list[str]:
@@ -106,15 +113,16 @@ def _distance_row(words: Sequence[str], pairs: Sequence[PairResult]) -> list[str
     return [*words, str(len(measured)), readings or ABSENT, *cells]
 
 
-def _floor_rows(line: Line) -> list[list[str]]:
+def _floor_groups(line: Line) -> list[_Group]:
     floors = {"floor, the same seed again": line.repeats, "floor, another seed": line.spreads}
-    return [_distance_row([line.first.scene, words], pairs) for words, pairs in floors.items() if pairs]
+    return [([line.first.scene, words], pairs) for words, pairs in floors.items() if pairs]
 
 
 def floors(line: Line) -> list[str]:
     """Puts them in words, to stand beside a single pair's distances."""
     names = [words for words, _ in DISTANCES.values()]
-    figures = ((words, zip(names, cells, strict=True)) for _, words, _, _, *cells in _floor_rows(line))
+    rows = (_distance_row(*group) for group in _floor_groups(line))
+    figures = ((words, zip(names, cells, strict=True)) for _, words, _, _, *cells in rows)
     texts = ((words, ", ".join(f"{name} {cell}" for name, cell in cells if cell != ABSENT)) for words, cells in figures)
     return [f"{words.capitalize()}: {text}." for words, text in texts]
 
@@ -123,18 +131,17 @@ def distances(analysis: Analysis) -> Table:
     by_baseline: dict[tuple[str, str], list[Line]] = defaultdict(list)
     for line in (line for line in analysis.lines if line.pairs):
         by_baseline[line.first.scene, line.pairs[0].baseline.arm].append(line)
-    rows = []
+    groups: list[_Group] = []
     for lines in by_baseline.values():
-        rows += [_distance_row([line.first.scene, line.first.arm], line.pairs) for line in lines] + _floor_rows(
-            lines[0]
-        )
+        groups += [([line.first.scene, line.first.arm], line.pairs) for line in lines] + _floor_groups(lines[0])
     alone = [pair for pair in analysis.repeats if (pair.baseline.scene, pair.baseline.arm) not in by_baseline]
     for pair in (*alone, *analysis.replays):
-        rows.append(_distance_row([pair.variant.scene, f"{pair.variant.arm} against {pair.baseline.arm}"], [pair]))
+        groups.append(([pair.variant.scene, f"{pair.variant.arm} against {pair.baseline.arm}"], [pair]))
     notes = [
         "Medians. A distance says how far two clips are apart, not which is better; a floor, how far two baselines are."
     ]
     if not analysis.repeats and any(render.record for render in analysis.renders):
         notes[0] += " For the same seed's floor, set controls: {repeat: 1}."
     headings = ["Scene", "Against the baseline", "n", "Video", *(words for words, _ in DISTANCES.values())]
-    return Table(headings, rows, notes).without_empty_columns()
+    rows, subjects = [_distance_row(*group) for group in groups], [pairs[0].variant for _, pairs in groups]
+    return Table(headings, rows, notes, subjects).without_empty_columns()

@@ -8,14 +8,14 @@ from pathlib import Path
 from screentest.analysis.analysis import Analysis
 from screentest.analysis.choice import Choice, Search
 from screentest.analysis.schedule.agenda import Fate
+from screentest.analysis.standing import NOTABLE_SPEED_UP
 from screentest.experiment.claims import NO_HARM
 from screentest.experiment.pairing import BASELINE
-from screentest.report.tables import ABSENT, Table
+from screentest.report.tables import ABSENT, Table, worst_of
 from screentest.report.verdicts import amount
 from screentest.store.files import safe_name
 
 _NOTABLE_HARM = 0.3
-_NOTABLE_SPEED_UP = 1.1
 _STEADY_SHARE = 0.75
 _STATES = {
     "seems_safe": "seemed safe on the screen",
@@ -37,7 +37,7 @@ def _gain(search: Search, effect: float | None) -> str:
         return f"its {search.metric.words} is not known"
     if search.metric.kind == "time":
         ratio = math.exp(-effect)
-        if ratio >= _NOTABLE_SPEED_UP:
+        if ratio >= NOTABLE_SPEED_UP:
             return f"{ratio:.1f} times as fast"
         return f"{ratio:.2f} times as fast, which is little or no gain"
     return f"{search.metric.words} {amount(search.metric, effect)}"
@@ -46,7 +46,7 @@ def _gain(search: Search, effect: float | None) -> str:
 def _unsteady_gain(search: Search, choice: Choice) -> Iterator[str]:
     """What is confirmed is the claims. On a noisy host, the speed-up beside them may be luck."""
     faster, timed = sum(each < 0 for each in choice.differences), len(choice.differences)
-    is_shown = search.metric.kind == "time" and math.exp(-(choice.effect or 0)) >= _NOTABLE_SPEED_UP
+    is_shown = search.metric.kind == "time" and math.exp(-(choice.effect or 0)) >= NOTABLE_SPEED_UP
     if is_shown and faster < _STEADY_SHARE * timed:
         yield f"but faster in only {faster} of {timed} pairs, so the gain may be noise"
 
@@ -77,6 +77,12 @@ def _obstacle(analysis: Analysis, search: Search) -> str | None:
     return None
 
 
+def choice_name(analysis: Analysis, choice: Choice) -> str:
+    has_one_arm = len({render.plain_arm for render in analysis.rejected} | {choice.plain_arm}) == 1
+    setting = ", ".join(f"{name} {value}" for name, value in choice.setting.items())
+    return setting if has_one_arm and setting else f"{choice.plain_arm} {setting}".strip()
+
+
 def answer(analysis: Analysis) -> str:
     search = analysis.search
     assert search
@@ -91,13 +97,10 @@ def answer(analysis: Analysis) -> str:
             f", and {counts['unconfirmed']} that seemed safe could not be confirmed" if counts["unconfirmed"] else ""
         )
         return f"No setting qualifies: {tried}{failed}. Keep the baseline."
-    has_one_arm = len({render.plain_arm for render in analysis.rejected} | {choice.plain_arm}) == 1
-    setting = ", ".join(f"{name} {value}" for name, value in choice.setting.items())
     units = f"{choice.units} fresh {'prompts' if analysis.settings.unit == 'scene' else 'seeds'}"
     sure = f"confirmed on {units}" if choice.confirmed else f"not confirmed yet, after {units}"
-    name = setting if has_one_arm and setting else f"{choice.plain_arm} {setting}".strip()
     parts = [_gain(search, choice.effect), *_findings(analysis, choice), sure, *_unsteady_gain(search, choice)]
-    return f"{name}: {', '.join(parts)}."
+    return f"{choice_name(analysis, choice)}: {', '.join(parts)}."
 
 
 def _harm(analysis: Analysis, fate: Fate) -> str | None:
@@ -122,15 +125,16 @@ def _reason(analysis: Analysis, fate: Fate) -> str:
 def table(analysis: Analysis) -> Table:
     if not (search := analysis.search):
         return Table([], [])
-    rows = []
+    rows, subjects = [], []
     for fate in (fate for fate in search.fates if fate.state != "untried"):
         reason = _reason(analysis, fate)
         is_shown = fate.objective is not None and reason != "collapsed"
         figure = amount(search.metric, fate.objective or 0) if is_shown else ABSENT
         rows.append([fate.arm, _STATES[fate.state], figure, reason])
+        subjects.append(worst_of(pair for pair in analysis.pairs if pair.variant.arm == fate.arm))
     notes = ["The screen is one or two seeds, and is no evidence. Only a setting that is confirmed has an error rate."]
     if untried := len(search.fates) - len(rows):
         notes.append(f"{untried} {'setting was' if untried == 1 else 'settings were'} skipped.")
     return Table(
-        ["Setting", "Result", f"{search.metric.name} on the screen", "Why"], rows, notes
+        ["Setting", "Result", f"{search.metric.name} on the screen", "Why"], rows, notes, subjects
     ).without_empty_columns()

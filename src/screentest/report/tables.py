@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 from screentest.analysis.analysis import Analysis
 from screentest.analysis.differences import fit_to_compare
-from screentest.analysis.records import RenderResult
+from screentest.analysis.records import PairResult, RenderResult
 from screentest.measure.harm import Harm
 from screentest.measure.measurement import ClipMeasurement, PairMeasurement
 from screentest.measure.meters.faults import Fault
@@ -29,10 +29,16 @@ class Table:
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
     notes: Sequence[str] = ()
+    subjects: Sequence[PairResult | RenderResult | None] = ()
+    """Each row leads to one. A table whose rows are about no clip has none."""
 
     def without_empty_columns(self) -> "Table":
         kept = [n for n in range(len(self.headings)) if any(row[n] not in ("", ABSENT) for row in self.rows)]
-        return Table([self.headings[n] for n in kept], [[row[n] for n in kept] for row in self.rows], self.notes)
+        return replace(self, headings=[self.headings[n] for n in kept], rows=[[r[n] for n in kept] for r in self.rows])
+
+
+def worst_of(pairs: Iterable[PairResult]) -> PairResult | None:
+    return max((pair for pair in pairs if pair.measurement), key=lambda pair: pair.harm_score, default=None)
 
 
 def shown(value: float | None, pattern: str) -> str:
@@ -95,7 +101,7 @@ def times(analysis: Analysis) -> Table:
         "Peak VRAM",
         "Remarks",
     ]
-    return Table(headings, rows, notes).without_empty_columns()
+    return Table(headings, rows, notes, renders).without_empty_columns()
 
 
 def _doubted(renders: Iterable[RenderResult]) -> str:
@@ -124,7 +130,7 @@ def vram(analysis: Analysis) -> Table:
         *{f"Here {render.torch_doubt}." for render in analysis.renders if render.torch_doubt},
     ]
     headings = ["Render", "Device peak", "Torch peak", "Torch reserved", "Idle", "Capacity", "Readings a second"]
-    return Table(headings, rows, notes).without_empty_columns()
+    return Table(headings, rows, notes, [r for r in analysis.renders if r.vram]).without_empty_columns()
 
 
 def _by_class(renders: Sequence[RenderResult]) -> dict[str, list[float | None]]:
@@ -172,17 +178,20 @@ def nodes(analysis: Analysis) -> Table:
     pairs = [pair for pair in analysis.pairs if pair.baseline in probed and pair.variant in probed]
     paired = {(r.scene, r.arm) for pair in pairs for r in (pair.baseline, pair.variant)}
     rows: list[list[str]] = []
+    subjects: list[RenderResult] = []
     for arm in dict.fromkeys((r.scene, r.arm) for r in probed if not r.is_control):
         if own := [pair for pair in pairs if (pair.variant.scene, pair.variant.arm) == arm]:
             fit = fit_to_compare(analysis.metrics["time.total_s"], own) or own
             rows += _node_rows([[pair.baseline for pair in fit], [pair.variant for pair in fit]])
         elif arm not in paired:
             rows += _node_rows([[render for render in probed if (render.scene, render.arm) == arm]])
+        subjects += [next(r for r in probed if (r.scene, r.arm) == arm)] * (len(rows) - len(subjects))
     notes = [
         f"From the probe: the nodes that took {_NOTABLE_SHARE:.0%} of a job or more, and the one with torch's highest "
         "peak. Medians over seeds, from baseline to variant. A peak includes what earlier nodes left in memory."
     ]
-    return Table(["Scene", "Arm", "Node", "Time", "Torch peak", "Device peak"], rows, notes).without_empty_columns()
+    headings = ["Scene", "Arm", "Node", "Time", "Torch peak", "Device peak"]
+    return Table(headings, rows, notes, subjects).without_empty_columns()
 
 
 def distances(found: PairMeasurement) -> Table:
@@ -241,7 +250,7 @@ def where_to_look(analysis: Analysis) -> Table:
         for pair in analysis.pairs
         if pair.measurement
     }
-    rows = []
+    rows = {}
     for render in analysis.renders:
         if clip := render.measurement:
             faults = [fault_text(fault, clip) for fault in clip.faults if any_sound or fault.kind != "no_audio"]
@@ -249,13 +258,14 @@ def where_to_look(analysis: Analysis) -> Table:
             listed = ", ".join(map(str, frames[:_LISTED_FRAMES])) + (", …" if len(frames) > _LISTED_FRAMES else "")
             pops = f"{clip.popping.count}, at frame{'s' if len(frames) > 1 else ''} {listed}" if frames else ""
             if any(cells := [pops, "; ".join(faults), " ".join(findings.get(render, []))]):
-                rows.append([render.name, *cells])
-    return Table(["Render", "Suspected pops", "Faults", "Harm"], rows).without_empty_columns()
+                rows[render] = [render.name, *cells]
+    headings = ["Render", "Suspected pops", "Faults", "Harm"]
+    return Table(headings, list(rows.values()), subjects=list(rows)).without_empty_columns()
 
 
 def evidence(analysis: Analysis) -> Table:
     rows = [[r.name, "passed" if f.passed else "FAILED", f.text] for r in analysis.renders for f in r.evidence]
-    return Table(["Render", "Result", "Evidence"], rows)
+    return Table(["Render", "Result", "Evidence"], rows, subjects=[r for r in analysis.renders for _ in r.evidence])
 
 
 def _pack(name: str, pack: Pack) -> str:
