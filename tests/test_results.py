@@ -60,6 +60,8 @@ def test_an_older_store_undoes_nothing(forge, lab, host):
     lab("run", "trial", "--host", host.url)
     lab("results", "push", "trial")
     assert lab("results", "push", "--json").json == {"files": 0}
+    assert "](clips/" in (lab.store / "experiments/trial/report.md").read_text()
+    assert "](clips/" not in forge.show("results:experiments/trial/report.md")
     assert lab("results", "pull", "--store", "old", "--json").json["experiments"][0]["clips"] == 2
 
     lab.experiment("seeds: 2")

@@ -31,6 +31,10 @@ class SpeedUp:
     n: int
     cold: bool
 
+    @property
+    def may_be_none(self) -> bool:
+        return self.low is not None and self.high is not None and self.low <= 1 <= self.high
+
     def __str__(self) -> str:
         span = "" if self.low is None else f"{self.low:.2f}–{self.high:.2f}, "
         return f"{self.ratio:.2f}× ({span}n={self.n}{', cold' if self.cold else ''})"
@@ -61,6 +65,32 @@ class Line:
         found = [arms for pair in fit_to_compare(metric, self.pairs) if (arms := both_arms(metric, pair))]
         # The pairs that need no votes have no pops, so a part would flatter.
         return [] if metric.kind == "votes" and len(found) < len(self.pairs) else found
+
+    def count(self, name: str) -> int:
+        """So many pairs are behind this metric's figure."""
+        if self.metrics[name].is_of_pair:
+            return sum(pair.values[name].number is not None for pair in self.pairs)
+        return len(self.known(name))
+
+    def why_absent(self, name: str) -> str | None:
+        """Tells why some pairs, or all, are not behind this metric's figure."""
+        metric = self.metrics[name]
+        if not self.pairs:
+            return "no pair is finished"
+        if self.count(name) == len(self.pairs):
+            return "it is infinite" if metric.is_of_pair and median_of(self.pairs, name) is None else None
+        subjects = self.pairs if metric.is_of_pair else [r for p in self.pairs for r in (p.baseline, p.variant)]
+        values = (subject.values[name] for subject in subjects)
+        reasons = dict.fromkeys(each.absent.rstrip(".") for each in values if each.number is None and each.absent)
+        unlike = "one render of a pair was cold, or shared the host" if metric.kind == "time" else None
+        return "; ".join(reasons) or unlike or "the arms were measured by different methods"
+
+    def why_no_speed_up(self, name: str) -> str | None:
+        if self.speed_up(name):
+            return None
+        if self.stopped_for or self.collapsed:
+            return "the variant collapsed or was given up, so its speed is no gain"
+        return self.why_absent(name) or "the times cannot be compared"
 
     def arms(self, name: str) -> tuple[float, float] | None:
         """Returns each arm's median for a cost, and otherwise its mean, so that a rare pop shows."""

@@ -2,18 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from statistics import median
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from screentest.analysis.analysis import Analysis
 from screentest.analysis.claims import Judged
 from screentest.analysis.gates import Breach
 from screentest.analysis.harm import ArmHarm
-from screentest.analysis.lines import Line
+from screentest.analysis.lines import Line, SpeedUp
 from screentest.analysis.records import PairResult, RenderResult
 
-Advice = Literal["use", "avoid", "open"]
+Advice = Literal["use", "open", "avoid"]
 NOTABLE_SPEED_UP = 1.1
 _NOTABLE_SAVING = 0.95
 
@@ -39,10 +38,12 @@ class Standing:
     def collapsed(self) -> int:
         return sum(len(line.collapsed) for line in self.lines)
 
-    def speed_up(self, name: str = "time.total_s") -> float | None:
-        """Returns the median over its scenes. A variant that was given up anywhere has none."""
-        found = [each.ratio for line in self.lines if (each := line.speed_up(name))]
-        return median(found) if found and not any(line.stopped_for for line in self.lines) else None
+    def speed_up(self, name: str = "time.total_s") -> SpeedUp | None:
+        """It is over the pairs of all its scenes together."""
+        pairs, skipped, collapsed = (
+            [each for line in self.lines for each in getattr(line, part)] for part in ("pairs", "skipped", "collapsed")
+        )
+        return replace(self.lines[0], pairs=pairs, skipped=skipped, collapsed=collapsed).speed_up(name)
 
     @property
     def saved_vram(self) -> tuple[float, float] | None:
@@ -57,7 +58,8 @@ class Standing:
     @property
     def has_gain(self) -> bool:
         is_better = any(each.comparison.claim.variant in ("higher", "lower") for each in self.claims)
-        return is_better or (self.speed_up() or 0) >= NOTABLE_SPEED_UP or bool(self.saved_vram)
+        is_faster = (found := self.speed_up()) and found.ratio >= NOTABLE_SPEED_UP and not found.may_be_none
+        return bool(is_better or is_faster or self.saved_vram)
 
     @property
     def advice(self) -> Advice:

@@ -25,16 +25,18 @@ def say_archived(outcome: "Outcome") -> None:
 
 def tell_search(outcome: "Outcome") -> None:
     from screentest.report import search
+    from screentest.report.headline import headline
 
     analysis = outcome.analysis
     choice = analysis.search and analysis.search.choice
     print_table(search.table(analysis))
     paths = search.workflow_paths(outcome.folder, choice).values() if choice else ()
-    say(search.answer(analysis), *(f"Workflow: {path}" for path in paths))
+    say(headline(analysis).sentence, *(f"Workflow: {path}" for path in paths))
 
 
 def tell(outcome: "Outcome", as_json: bool) -> None:
     from screentest.report import morning, tables, verdicts
+    from screentest.report.headline import headline
 
     analysis = outcome.analysis
     if as_json:
@@ -53,7 +55,9 @@ def tell(outcome: "Outcome", as_json: bool) -> None:
             say(*("\n  ".join(verdicts.in_full(judged)) for judged in analysis.claims))
         if analysis.search:
             tell_search(outcome)
-        elif analysis.skipped and not outcome.report:
+        elif outcome.report:
+            say(f"\n{headline(analysis).sentence}")
+        elif analysis.skipped:
             say(f"Skipped: {len(analysis.skipped)} renders.")
         say(f"Report: {outcome.report}" if outcome.report else f"Clips: {outcome.folder / 'originals'}")
         say_archived(outcome)

@@ -16,9 +16,10 @@ from screentest.experiment.secrets import Secrets
 from screentest.experiment.workflow_file import format_of, read_workflow, stored_graph
 from screentest.git.repository import Mirror
 from screentest.lab.masked_workflows import copy_text, masked_workflows, real_blob_of
-from screentest.lab.shared_files import kind_of
+from screentest.lab.shared_files import REPORT, kind_of
 from screentest.lab.shared_records import BlobNote, Blobs
 from screentest.masking import without_credentials
+from screentest.report.prose import without_clip_links
 from screentest.store.branch_records import Stage
 from screentest.store.files import atomically, decode_text
 from screentest.store.graph_records import MadeGraphs
@@ -108,6 +109,8 @@ class MaskedFiles:
         for folder, workflows in snapshots.items():
             texts |= (copies := self._workflows(self._store.root / folder, workflows))
             self.real_workflows.update(copies)
+        for path in (path for path in files if path.endswith("/report.md") and REPORT.fullmatch(path)):
+            texts[path] = without_clip_links((self._store.root / path).read_text("utf-8", "replace"))
         looked_at = [*records, *(path for workflows in snapshots.values() for path in workflows)]
         self._clean.add({path: unread[path] for path in looked_at if path not in texts})
         return {**files, **{path: self._mirror.add_blob(text.encode()) for path, text in texts.items()}}

@@ -3,15 +3,25 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from screentest.analysis.analysis import Analysis
 from screentest.analysis.lines import Line, median_of
 from screentest.measure.meters.capture import CAPTURED
+from screentest.measure.metric import Value
 from screentest.report.morning import DISTANCES, SPEED_UPS
 
 Row = dict[str, Any]
+_COUNT = re.compile(r"(?!speed_up\.).*\.n")
+
+
+def _reason(name: str, why: str | None) -> Row:
+    return {f"{name}.absent": why} if why else {}
+
+
+def reasons_of(values: Mapping[str, Value]) -> dict[str, str]:
+    return {name: value.absent or "it is infinite" for name, value in values.items() if value.finite is None}
 
 
 def _line(line: Line, captures: Sequence[str]) -> Row:
@@ -24,11 +34,13 @@ def _line(line: Line, captures: Sequence[str]) -> Row:
         row |= {
             f"speed_up.{words.lower()}.{part}": getattr(found, part, None) for part in ("ratio", "low", "high", "n")
         }
+        row |= _reason(f"speed_up.{words.lower()}", line.why_no_speed_up(name))
     for name, metric in line.metrics.items():
         if metric.is_of_pair:
             row[name] = median_of(line.pairs, name)
         else:
             row |= zip((f"{name}.baseline", f"{name}.variant"), line.arms(name) or (None, None), strict=True)
+        row |= {f"{name}.n": line.count(name), **_reason(name, line.why_absent(name))}
     row |= zip(("votes.better", "votes.same", "votes.worse"), line.votes or (None,) * 3, strict=True)
     floors = {".repeat_floor": line.repeats, ".seed_floor": line.spreads}
     row |= {name + floor: median_of(pairs, name) for name in (*DISTANCES, "harm") for floor, pairs in floors.items()}
@@ -47,7 +59,10 @@ def measurement_rows(analysis: Analysis) -> list[Row]:
         row |= {f"setting.{name}": value for name, value in render.setting.items()}
         row |= {"cold": render.timing.cold, "shared": render.timing.shared, **dict.fromkeys(analysis.metrics)}
         row |= {name: value.finite for name, value in values.items()}
-        rows.append(row | {f"{name}.method": value.method for name, value in values.items() if value.method})
+        row |= {f"{name}.method": value.method for name, value in values.items() if value.method}
+        row |= {f"{name}.absent": why for name, why in reasons_of(values).items()}
+        probe = render.record.probe_absent.values() if render.record else ()
+        rows.append(row | _reason("probe", "; ".join(dict.fromkeys(probe))) | {"error": render.error})
     return rows
 
 
@@ -60,7 +75,9 @@ def _inert(value: object) -> object:
 
 
 def csv_text(rows: Sequence[Row]) -> str:
-    columns = list(dict.fromkeys(name for row in rows for name in row))
+    """The counts and the reasons come last, so that the figures can be read across."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    columns = sorted(names, key=lambda name: (name.endswith(".absent"), bool(_COUNT.fullmatch(name))))
     csv.writer(text := io.StringIO()).writerows(
         [columns, *([_inert(row.get(name)) for name in columns] for row in rows)]
     )

@@ -18,7 +18,8 @@ from screentest.measure.meters.adherence.record import Adherence
 from screentest.measure.metric import Value
 from screentest.render.evidence import EvidenceCheck
 from screentest.report import search, verdicts
-from screentest.report.data import Row, measurement_rows, table_rows
+from screentest.report.data import Row, measurement_rows, reasons_of, table_rows
+from screentest.report.headline import headline
 from screentest.report.outcome import Outcome
 from screentest.store.records import Environment, Instrument, NodeFigures, SkipReason, Timing, Vram
 from screentest.verdict.statistics import Verdict
@@ -171,6 +172,8 @@ class Results:
     """An experiment's results, with the keys of `screentest run --json` as attributes."""
 
     experiment: str
+    sentence: str
+    """This is the answer that leads the report."""
     rehearsal: bool
     renders: list[RenderDocument] = field(repr=False)
     pairs: list[PairDocument] = field(repr=False)
@@ -216,8 +219,7 @@ def as_json(value: Any, left_out: Sequence[str] = ()) -> Any:
 
 
 def _metrics(values: Mapping[str, Value]) -> dict[str, Any]:
-    absent = {name: value.absent or "it is infinite" for name, value in values.items() if value.finite is None}
-    return {"metrics": {name: value.finite for name, value in values.items()}, "absent": absent}
+    return {"metrics": {name: value.finite for name, value in values.items()}, "absent": reasons_of(values)}
 
 
 def _render(outcome: Outcome, render: RenderResult) -> RenderDocument:
@@ -329,6 +331,7 @@ def results_document(outcome: Outcome) -> Results:
     pairs, *controls = ([_pair(outcome, pair) for pair in each] for each in every)
     return Results(
         experiment=analysis.name,
+        sentence=headline(analysis).sentence,
         rehearsal=analysis.rehearsal,
         renders=[_render(outcome, render) for render in (*analysis.renders, *analysis.skipped)],
         pairs=pairs,

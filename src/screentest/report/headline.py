@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from screentest.analysis.analysis import Analysis
 from screentest.analysis.records import PairResult
-from screentest.analysis.standing import NOTABLE_SPEED_UP, Standing, standings
+from screentest.analysis.standing import NOTABLE_SPEED_UP, Advice, Standing, standings
 from screentest.report import search
 from screentest.report.tables import fault_text
 
@@ -41,9 +41,10 @@ def _listed(parts: Sequence[str]) -> str:
 
 def _bought(standing: Standing) -> Iterator[str]:
     job, sampling = standing.speed_up(), standing.speed_up("time.sampling_s")
-    if ratio := job or sampling:
-        is_notable = not 1 / NOTABLE_SPEED_UP < ratio < NOTABLE_SPEED_UP
-        yield (f"{ratio:.1f} times as fast" if is_notable else "about as fast") + ("" if job else " at sampling")
+    if found := job or sampling:
+        words = "not clearly faster" if found.may_be_none else f"{found.ratio:.1f} times as fast"
+        is_small = 1 / NOTABLE_SPEED_UP < found.ratio < NOTABLE_SPEED_UP
+        yield ("about as fast" if is_small else words) + ("" if job else " at sampling")
     if peaks := standing.saved_vram:
         yield f"{peaks[0] - peaks[1]:.1f} GiB lighter on VRAM"
 
@@ -154,11 +155,15 @@ def _advice(analysis: Analysis, ranked: Sequence[Standing]) -> tuple[str, Tone]:
     return "Not decided" if is_open else "Not safe to recommend", "unsure"
 
 
+def _rank(standing: Standing) -> tuple[int, float]:
+    found = standing.speed_up()
+    return get_args(Advice).index(standing.advice), -found.ratio if found else 0
+
+
 def headline(analysis: Analysis) -> Headline:
     if analysis.search:
         return _of_search(analysis)
-    order = {"use": 0, "open": 1, "avoid": 2}
-    if not (ranked := sorted(standings(analysis), key=lambda each: (order[each.advice], -(each.speed_up() or 0)))):
+    if not (ranked := sorted(standings(analysis), key=_rank)):
         return _without_variants(analysis)
     short, tone = _advice(analysis, ranked)
     named = ranked if len(ranked) <= _MOST_NAMED else ranked[: _MOST_NAMED - 1]
@@ -185,7 +190,7 @@ def moment_of(pair: PairResult) -> Moment:
     unharmed = f"No harm was found: it scores {found.harm.score:.2f}, where 1 is harmed."
     if pop:
         return Moment(pair, pop.frame, f"{unharmed} Something may {pop.kind} at frame {pop.frame}.")
-    likeness = [1 if each is None else each for each in found.per_frame.likeness]
+    likeness = found.per_frame.likeness
     return Moment(pair, likeness.index(min(likeness)) if likeness else 0, unharmed)
 
 

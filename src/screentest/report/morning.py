@@ -33,10 +33,22 @@ def pair_count(line: Line) -> str:
     return f"{len(line.pairs)} of {len(line.renders) + len(line.skipped)}{''.join(parts)}"
 
 
+def _with_count(figure: str, line: Line, name: str) -> str:
+    """A figure that rests on fewer pairs than its line has says on how many."""
+    count = line.count(name)
+    return f"{figure} (n={count})" if figure != ABSENT and count < len(line.pairs) else figure
+
+
+def _arms(line: Line, name: str, pattern: str) -> str:
+    return _with_count(arrow(line.arms(name), pattern), line, name)
+
+
 def _harm(line: Line) -> str:
     if (score := median_of(line.pairs, "harm")) is None:
         return ABSENT
-    return f"{score:.2f}" + ("" if (spread := seed_spread(line)) is None else f" (seeds: {spread:.2f})")
+    return _with_count(f"{score:.2f}", line, "harm") + (
+        "" if (spread := seed_spread(line)) is None else f" (seeds: {spread:.2f})"
+    )
 
 
 def seed_spread(line: Line) -> float | None:
@@ -44,6 +56,7 @@ def seed_spread(line: Line) -> float | None:
 
 
 def _cells(line: Line, captures: Iterable[str]) -> dict[str, str]:
+    loudness = median_of(line.pairs, "audio_rms_ratio")
     saturated = any(r.vram and r.vram.saturated for pair in line.pairs for r in (pair.baseline, pair.variant))
     return {
         "Scene": line.first.scene,
@@ -52,11 +65,11 @@ def _cells(line: Line, captures: Iterable[str]) -> dict[str, str]:
         "Stopped since": SKIPS[line.stopped_for] if line.stopped_for else "",
         "Harm": _harm(line),
         **{f"{words} speed-up": str(line.speed_up(name) or ABSENT) for name, words in SPEED_UPS.items()},
-        "Peak VRAM": arrow(line.arms("vram.peak_gib"), "{:.2f} GiB") + (" (saturated)" if saturated else ""),
-        "Audio RMS ratio": shown(median_of(line.pairs, "audio_rms_ratio"), "{:.3f}"),
-        "Pops a clip": arrow(line.arms("popping.count"), "{:.1f}"),
-        "Confirmed pops": arrow(line.arms("votes.pops"), "{:.1f}"),
-        "Adherence": arrow(line.arms("adherence.share"), "{:.0%}"),
+        "Peak VRAM": _arms(line, "vram.peak_gib", "{:.2f} GiB") + (" (saturated)" if saturated else ""),
+        "Audio RMS ratio": _with_count(shown(loudness, "{:.3f}"), line, "audio_rms_ratio"),
+        "Pops a clip": _arms(line, "popping.count", "{:.1f}"),
+        "Confirmed pops": _arms(line, "votes.pops", "{:.1f}"),
+        "Adherence": _arms(line, "adherence.share", "{:.0%}"),
         "Votes": "{} better, {} same, {} worse".format(*line.votes) if line.votes else ABSENT,
         **{f"Host: {name}": line.captured(name) or ABSENT for name in captures},
     }
@@ -82,13 +95,12 @@ def table(analysis: Analysis) -> Table:
 
 
 def _metric_cells(line: Line, metric: Metric) -> list[str]:
-    pattern = "{:.4g}"
+    pattern, known = "{:.4g}", line.count(metric.name)
     if metric.is_of_pair:
-        known = sum(pair.values[metric.name].number is not None for pair in line.pairs)
         centre = median_of(line.pairs, metric.name)
         return [str(known), "infinite" if known and centre is None else shown(centre, pattern)]
     ruin = " (collapsed)" if metric.is_cost and line.collapsed else ""
-    return [str(len(line.known(metric.name))), arrow(line.arms(metric.name), pattern) + ruin]
+    return [str(known), arrow(line.arms(metric.name), pattern) + ruin]
 
 
 def named_metrics(analysis: Analysis) -> Table:
@@ -109,8 +121,12 @@ def named_metrics(analysis: Analysis) -> Table:
 def _distance_row(words: Sequence[str], pairs: Sequence[PairResult]) -> list[str]:
     measured = [pair.measurement for pair in pairs if pair.measurement]
     readings = ", ".join(dict.fromkeys(each.reading for each in measured if each.reading))
-    cells = (shown(median_of(pairs, name), pattern) for name, (_, pattern) in DISTANCES.items())
-    return [*words, str(len(measured)), readings or ABSENT, *cells]
+    counts = {name: sum(pair.values[name].number is not None for pair in pairs) for name in DISTANCES}
+    most, cells = max(counts.values()), []
+    for name, (_, pattern) in DISTANCES.items():
+        cell = shown(median_of(pairs, name), pattern)
+        cells.append(f"{cell} (n={counts[name]})" if cell != ABSENT and counts[name] < most else cell)
+    return [*words, str(most), readings or ABSENT, *cells]
 
 
 def _floor_groups(line: Line) -> list[_Group]:

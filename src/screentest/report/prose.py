@@ -35,6 +35,11 @@ def as_markdown_text(value: object) -> str:
     return re.sub(r"[\\`*\[\]|#~$!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
+def without_clip_links(report_markdown: str) -> str:
+    """They would be dead in a copy that has no clips."""
+    return re.sub(r"^Clips: \[.*\]\(clips/.*\n", "", report_markdown, flags=re.M)
+
+
 def hypothesis_of(title: str | None, prose: str) -> str:
     """The title and the paragraph under a Hypothesis heading, or else the first one, cut to fit a table's cell."""
     heading = re.search(r"^#+ +hypothesis\W*$", prose, re.I | re.M)

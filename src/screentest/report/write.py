@@ -18,6 +18,7 @@ from screentest.report.cards import Card, cards_of
 from screentest.report.data import csv_text, measurement_rows, table_rows
 from screentest.report.documents import as_json, breach_document, choice_document, claim_document, harm_document
 from screentest.report.graphs import graph_files, write_graphs
+from screentest.report.headline import headline
 from screentest.report.outcome import Outcome
 from screentest.report.prose import as_markdown_text, prose_as_html, prose_as_markdown, without_title
 from screentest.report.summary import summary_of
@@ -46,7 +47,7 @@ TEMPLATES = Environment(
 TEMPLATES.filters.update(link=_link, text=as_markdown_text, as_html=prose_as_html, quoted=prose_as_markdown)
 TEMPLATES.filters.update(address=partial(quote, safe=":/%[]"))
 TEMPLATES.globals.update(charts=charts, grids=grids, morning=morning, plots=plots, tables=tables, verdicts=verdicts)
-TEMPLATES.globals.update(search=search)
+TEMPLATES.globals.update(search=search, headline=headline)
 
 
 def _write_choice(outcome: Outcome) -> None:
@@ -67,6 +68,9 @@ def _write_data(outcome: Outcome) -> None:
     choice = choice_document(outcome)
     document = {
         "format": 1,
+        "sentence": headline(analysis).sentence,
+        "errors": outcome.run_failures,
+        "warnings": list(analysis.notes),
         "harm": as_json(list(map(harm_document, analysis.harms))),
         "claims": as_json(list(map(claim_document, analysis.claims))),
         "choice": choice and {**as_json(choice), "workflow": choice.workflow.name},
