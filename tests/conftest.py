@@ -8,6 +8,7 @@ from tests.support.commands import Lab
 from tests.support.faulty_host import FaultyHost
 from tests.support.forge import Forge
 from tests.support.immich import Account, StandIn
+from tests.support.receiver import Receiver
 
 REAL_IMMICH = os.environ.get("IMMICH_URL"), os.environ.get("IMMICH_API_KEY")
 
@@ -63,6 +64,12 @@ def host(tmp_path):
     with host.serving():
         yield host
         host.release.set()
+
+
+@pytest.fixture
+def receiver():
+    with Receiver().serving() as server:
+        yield server
 
 
 @pytest.fixture

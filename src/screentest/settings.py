@@ -34,6 +34,8 @@ _IN_FILE = {
     "prompt_model": ("SCREENTEST_PROMPT_MODEL",),
     "speech_model": ("SCREENTEST_SPEECH_MODEL",),
     "device": ("SCREENTEST_DEVICE",),
+    "notify": ("SCREENTEST_NOTIFY",),
+    "stuck_after_s": ("SCREENTEST_STUCK_AFTER_S",),
 }
 _TOML_ADVICE = (
     "If it was pasted, look for a ``` line, curly quotes or a non-breaking space. "
@@ -56,9 +58,11 @@ def parse_settings(text: str, where: Path | str) -> dict[str, Any]:
         raise BadInput(f"{where}: this screentest reads only format {_FORMAT}. Upgrade it.")
     problems, known = Problems(), [*_IN_FILE, "metrics"]
     for key, value in data.items():
-        if key.lower() not in known:
+        if key.lower() == "notify" and isinstance(value, list) and all(isinstance(each, str) for each in value):
+            data[key] = "\n".join(value)
+        elif key.lower() not in known:
             problems.append(f"{where}: unknown key {key}.{suggestion(key, known) or ' Keys: ' + ', '.join(known)}")
-        elif not isinstance(value, str) and key.lower() not in ("detector_cpu_s", "metrics"):
+        elif not isinstance(value, str) and key.lower() not in ("detector_cpu_s", "stuck_after_s", "metrics"):
             problems.append(f"{where}: {key} must be text in quotes.")
         elif key.lower() in _PATHS and re.search(r"[\x00-\x1f]", value):
             problems.append(f"{where}: {key} holds a control character. Put a path with backslashes in single quotes.")

@@ -146,12 +146,16 @@ def render(
     from screentest.experiment.budget import budget_flag
     from screentest.render.runner import RunOptions
     from screentest.stages.check import check
+    from screentest.stages.messages import telling_the_end
     from screentest.stages.render import render
     from screentest.stages.report import unmeasured
 
     how = RunOptions(cold, warm_up, retry, replay, environment, wait, budget=budget_flag(budget))
-    preflight = check(experiment, options.settings(store, host, headers, ca_file), how, needs_host=True)
-    conclude(unmeasured(render(preflight, how)), as_json)
+    settings = options.settings(store, host, headers, ca_file)
+    outcome = telling_the_end(
+        experiment, settings, lambda: unmeasured(render(check(experiment, settings, how, needs_host=True), how))
+    )
+    conclude(outcome, as_json)
 
 
 def report(

@@ -56,6 +56,7 @@ class Client:
         self._session = requests.Session()
         self._session.headers.update(address.headers)
         self._session.trust_env = not address.is_local  # a proxy cannot reach this machine's loopback
+        self.on_silence: Callable[[float, float, str], None] = lambda seconds, limit_s, why: None
 
     def patiently(self, action: Callable[[], T]) -> T:
         """Repeat `action`, which must be safe to repeat, for as long as a silent host is worth waiting for."""
@@ -69,6 +70,7 @@ class Client:
         def announce(state: RetryCallState) -> None:
             if state.attempt_number == 1:
                 log.warning("%s Trying again for up to %.0f s.", error_of(state), limit_s(state))
+            self.on_silence(state.seconds_since_start or 0, limit_s(state), str(error_of(state)))
 
         return Retrying(
             retry=retry_if_exception_type(HostSilent),

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from screentest.errors import ServiceFailed
@@ -24,7 +24,16 @@ class Refused(Exception):
 
 
 class Job:
-    def __init__(self, host: Host, prompt_id: str, launch: str, listener: Listener) -> None:
+    def __init__(
+        self,
+        host: Host,
+        prompt_id: str,
+        launch: str,
+        listener: Listener,
+        on_quiet: Callable[[float], None] = lambda seconds: None,
+    ) -> None:
+        """While it is waited for, `on_quiet` is told the seconds since its last node or step."""
+        self._on_quiet = on_quiet
         self._host, self._client, self._launch, self._listener = host, host.client, launch, listener
         self.prompt_id = prompt_id
         self.log = LogWatch(host.client)
@@ -58,7 +67,7 @@ class Job:
 
     def wait(self, late_history_s: float | None = None) -> FinishedJob | None:
         """The finished job, or None if the host forgot it. A render may take as long as it likes."""
-        missing_since = None
+        missing_since, began = None, time.monotonic()
         while True:
             ended = self._listener.job_ended.is_set()
             is_queued, entry = self._client.patiently(self._look)
@@ -77,6 +86,8 @@ class Job:
                 if restarted or time.monotonic() - missing_since > allowed_s:
                     return None
             self._client.patiently(self.log.read)
+            own = (event.arrived for event in reversed(self.events) if event.type not in ("logs", "status"))
+            self._on_quiet(time.monotonic() - next(own, began))
             if ended:
                 time.sleep(_POLL_S / 5)
             else:

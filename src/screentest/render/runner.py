@@ -73,6 +73,7 @@ class Runner:
         self.on_start: Callable[[Cell, bool], None] = lambda cell, is_warm_up: None
         self.on_end: Callable[[Cell, Render | None, float], None] = lambda cell, render, seconds: None
         """A warm-up has no render. The seconds are the host's."""
+        self.on_quiet: Callable[[float, str], None] = lambda seconds, what: None
 
     def close(self) -> None:
         self._listener.close()
@@ -107,7 +108,7 @@ class Runner:
 
         remove_scratch(self._store.render_folder(render))
         if render.state == "submitted":
-            job = self._new_job(render.prompt_id, render.environment.launch)
+            job = self._new_job(render.prompt_id, render.environment.launch, render)
             with job.cancelled_on_interrupt():
                 finished = job.wait(late_history_s=1)
             if finished is None or finished.interrupted:
@@ -245,14 +246,16 @@ class Runner:
         self.made[render.prompt_id] = self._store.save(render)
         return render
 
-    def _new_job(self, prompt_id: str, launch: str) -> Job:
-        return Job(self._host, prompt_id, launch, self._listener)
+    def _new_job(self, prompt_id: str, launch: str, render: Render | None = None) -> Job:
+        seed = "" if render is None or render.seed is None else f", seed {render.seed}"
+        what = f"The render of {render.scene}, {render.arm}{seed}" if render else "A job before a render"
+        return Job(self._host, prompt_id, launch, self._listener, lambda seconds: self.on_quiet(seconds, what))
 
     def _watch(self, submission: Submission) -> Render:
         render = submission.render
         if not self._listener.is_open:
             self._listener = Listener(self._client)
-        job = self._new_job(render.prompt_id, render.environment.launch)
+        job = self._new_job(render.prompt_id, render.environment.launch, render)
         vram = VramWatch(self._client, render.environment.device_type)
         try:
             with job.cancelled_on_interrupt():

@@ -26,6 +26,7 @@ from screentest.render.runner import RunOptions
 from screentest.settings import Settings
 from screentest.stages.baselines import measured_baselines
 from screentest.stages.host_check import host_problems
+from screentest.stages.messages import stuck_after_s
 from screentest.stages.preflight import Preflight
 from screentest.store.branch_records import Source
 from screentest.store.files import sha256_of
@@ -158,6 +159,8 @@ def check(
     if experiment.settings.clips or experiment.takes:
         return keyed(preflight)
     experiment.problems += host_mistakes
+    with experiment.problems.gather():
+        stuck_after_s(settings)
     with experiment.problems.gather():
         if immich := server_in(settings, archive):
             preflight.immich, outages = immich, _immich_outage(immich)

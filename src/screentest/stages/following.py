@@ -10,6 +10,7 @@ from screentest.analysis.schedule.agenda import Agenda
 from screentest.analysis.schedule.trials import Trial
 from screentest.experiment.plan import Cell, Group, results_of
 from screentest.render.runner import Runner
+from screentest.stages.messages import StuckAlarm
 from screentest.stages.outlook import Lookout
 from screentest.stages.preflight import Preflight
 from screentest.stages.progress import Progress
@@ -29,8 +30,9 @@ class _Task:
 
 
 class _Follower:
-    def __init__(self, preflight: Preflight, runner: Runner, lookout: Lookout, may_overlap: bool) -> None:
-        self._preflight, self._runner, self._lookout, self._may_overlap = preflight, runner, lookout, may_overlap
+    def __init__(self, preflight: Preflight, runner: Runner, lookout: Lookout, alarm: StuckAlarm) -> None:
+        self._preflight, self._runner, self._lookout, self._alarm = preflight, runner, lookout, alarm
+        self._may_overlap = _may_overlap(preflight)
         self._pairs = {
             (cell.scene.name, cell.arm.name, cell.seed): list(dict.fromkeys([group[0], cell]))
             for group in preflight.groups
@@ -143,6 +145,7 @@ class _Follower:
     def _ended(self, cell: Cell, render: Render | None, seconds: float) -> None:
         if render:
             self._progress.made += 1
+            self._alarm.render_has_ended()
             self._durations.add(cell, render)
         self._allowance = self._allowance and self._allowance.after(1, seconds)
 
@@ -184,6 +187,6 @@ def _may_overlap(preflight: Preflight) -> bool:
     return not may_take_gpu and host.launch().environment([]).device_type != "cpu"
 
 
-def follow_schedule(preflight: Preflight, runner: Runner) -> None:
+def follow_schedule(preflight: Preflight, runner: Runner, alarm: StuckAlarm) -> None:
     with closing(Lookout(preflight, runner.downloads)) as lookout:
-        _Follower(preflight, runner, lookout, _may_overlap(preflight)).run()
+        _Follower(preflight, runner, lookout, alarm).run()

@@ -8,6 +8,7 @@ from screentest.errors import ServiceFailed
 from screentest.experiment.claims import compared_metrics
 from screentest.render.runner import Runner, RunOptions
 from screentest.stages.following import follow_schedule
+from screentest.stages.messages import StuckAlarm
 from screentest.stages.preflight import Preflight, Rendered
 
 log = logging.getLogger(__name__)
@@ -29,6 +30,8 @@ def render(preflight: Preflight, options: RunOptions) -> Rendered:
         store.lock(f"the host {host.client.url}"),
         closing(Runner(host, store, local, options)) as runner,
     ):
+        alarm = StuckAlarm(experiment.name, preflight.settings)
+        host.client.on_silence, runner.on_quiet = alarm.host_is_silent, alarm.job_is_quiet
         preflight.remember()
         for text in experiment.warnings:
             log.warning("warning: %s", text)
@@ -39,7 +42,7 @@ def render(preflight: Preflight, options: RunOptions) -> Rendered:
             if plan.to_render:
                 runner.bring_back(plan.reused)
             with runner.rendering(preflight.cells, plan.redone.disowned):
-                follow_schedule(preflight, runner)
+                follow_schedule(preflight, runner, alarm)
         except ServiceFailed as error:
             return Rendered(preflight, set(runner.made), [f"{error} Run again to go on: finished renders are kept."])
         return Rendered(preflight, set(runner.made))
