@@ -29,8 +29,18 @@ from screentest.analysis.schedule.trials import Question, Trial
 from screentest.experiment.claims import Comparison, compared_metrics
 from screentest.experiment.experiment import Experiment
 from screentest.experiment.pairing import BASELINE
+from screentest.experiment.secrets import MASK
 from screentest.measure.metric import Metric
 from screentest.store.records import SkipReason
+
+_SHORTEST_KEY = 8  # A placeholder such as "none" is also a word.
+
+
+def _without_keys(text: str, secrets: Iterable[str]) -> str:
+    """A page may quote its workflow's key, which a copy made later, from masked records, could not find."""
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, MASK) if len(secret) >= _SHORTEST_KEY else text
+    return text
 
 
 def _described(
@@ -41,11 +51,12 @@ def _described(
     objections = tuple(f"`check` refuses this experiment: {text}" for text in dict.fromkeys(experiment.objections))
     notes = (*objections, *experiment.warnings, *records.notes, *untreated_notes(records.pairs))
     collapsed = collapsed_renders(breaches)
+    secrets = experiment.secrets.found
     return Analysis(
         **vars(replace(records, notes=notes)),
         name=experiment.name,
-        title=experiment.title,
-        prose=experiment.prose,
+        title=_without_keys(experiment.title, secrets),
+        prose=_without_keys(experiment.prose, secrets),
         settings=experiment.settings,
         changes=MappingProxyType({names: tuple(arm.changes) for names, arm in arms if names in shown}),
         planned_at=experiment.source.at if experiment.source else None,

@@ -94,25 +94,55 @@ def register(
 def status(
     store: options.StorePath = None, repository: options.RepositoryUrl = None, as_json: options.AsJson = False
 ) -> None:
-    """Show what is done, running and stuck."""
+    """Show what is done, running and stuck, on the lab's branches or in a plain store."""
     from dataclasses import asdict
 
-    from screentest.git.locks import read_locks
-    from screentest.lab.register import current_rows
+    from screentest.lab.status import lab_status
     from screentest.report.tables import Table
 
-    lab = _lab(store, repository)
-    rows, locks = current_rows(lab), read_locks(lab.mirror)
+    rows, locks = lab_status(options.settings(store, repository=repository))
     gpus = [
         {"name": k.name, "url": k.shown_url, "claimed_at": k.claimed_at and k.claimed_at.isoformat()} for k in locks
     ]
     if as_json:
         print_json({"experiments": [asdict(row) for row in rows], "gpus": gpus})
         return
-    cells = [[row.name, row.branch, row.state_with_doubts] for row in rows]
-    print_table(Table(["Experiment", "Branch", "State"], cells))
+    columns = {
+        "Experiment": [row.name for row in rows],
+        "Branch": [row.branch for row in rows],
+        "State": [row.state_with_doubts for row in rows],
+        "Answer": [row.sentence or "" for row in rows],
+    }
+    filled = {heading: cells for heading, cells in columns.items() if any(cells)}
+    print_table(Table(list(filled), [list(cells) for cells in zip(*filled.values(), strict=True)]))
     if not rows:
         say("No experiments yet.")
     for lock in locks:
         held = lock.claimed_at and f"held since {lock.claimed_at:%F %R %z}: {' '.join(lock.claim_message.split()[-1:])}"
         say(f"GPU {lock.name} is {held or 'free'}")
+
+
+def site(
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write it in.")] = Path("site"),
+    results: Annotated[
+        bool, typer.Option("--results", help="Read the results branch, and not the store. --repository does so too.")
+    ] = False,
+    clips: Annotated[bool, typer.Option(help="Copy the clips that the store has.")] = True,
+    store: options.StorePath = None,
+    repository: options.RepositoryUrl = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Write a static index of every experiment, with their reports."""
+    from dataclasses import asdict
+
+    from screentest.lab.site.build import site_of_results, site_of_store
+
+    if results or repository:
+        built = site_of_results(_lab(store, repository), out, clips)
+    else:
+        built = site_of_store(options.settings(store).open_store(), out, clips)
+    complain("warning", built.warnings)
+    if as_json:
+        print_json(asdict(built))
+    else:
+        say(f"The site lists {len(built.experiments)} experiments: {built.index}")

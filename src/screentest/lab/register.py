@@ -18,7 +18,18 @@ from screentest.git.repository import checkout_around
 from screentest.lab.first_summaries import warns_in_figures
 from screentest.lab.lab import Lab
 from screentest.lab.own_experiments import NOT_ALLOWED, TAKEN, Found, changed_between, experiments_on, is_allowed
-from screentest.lab.register_file import FILE, Numbers, Row, give_numbers, in_brief, in_order, numbers_in, rewritten
+from screentest.lab.register_file import (
+    FILE,
+    STUCK,
+    Numbers,
+    Row,
+    give_numbers,
+    in_brief,
+    in_order,
+    numbers_in,
+    rewritten,
+)
+from screentest.lab.register_verdicts import earlier_refutations, set_verdict, verdict_of
 from screentest.lab.results_branch import RESULTS_BRANCH, ResultsBranch
 from screentest.lab.shared_files import folder_of, kind_of
 from screentest.report.prose import hypothesis_of
@@ -51,16 +62,11 @@ def _last_run(stages: Mapping[str, Stage]) -> list[Stage]:
     return run
 
 
-def _verdict(summary: Summary, doubts: list[str]) -> str | None:
-    """A script that looks for `confirmed` must not find it where there is a doubt."""
-    return "confirmed with doubts" if summary.verdict == "confirmed" and doubts else summary.verdict
-
-
 def _merged_reason(summary: Summary, doubts: list[str]) -> str | None:
     """A row that the first release wrote stays as it was, where its figures give a warning already."""
     if not doubts or warns_in_figures(summary):
         return summary.verdict
-    return ": ".join(filter(None, [_verdict(summary, doubts), in_brief(doubts)]))
+    return ": ".join(filter(None, [verdict_of(summary, doubts), in_brief(doubts)]))
 
 
 def _set_state(row: Row, run: list[Stage], tip: str | None, summary: Summary | None) -> None:
@@ -76,9 +82,7 @@ def _set_state(row: Row, run: list[Stage], tip: str | None, summary: Summary | N
             return
     if summary and (not run or len(run) > 2 or not tip):
         is_of_edits = tip and summary.base_commit == tip and not summary.is_committed
-        said = [summary.answer, summary.harm, *row.doubts, _UNCOMMITTED if is_of_edits else None]
-        reasons = dict.fromkeys(filter(None, said))
-        row.state, row.reason = _verdict(summary, row.doubts) or "rendered", in_brief(list(reasons)) or None
+        set_verdict(row, summary, _UNCOMMITTED if is_of_edits else None)
     elif len(run) > 1:
         row.state = "rendered"
     elif not tip:
@@ -150,12 +154,9 @@ class _Snapshot:
         return {key for key, commits in asked.items() if commits in changed}
 
     def _doubts(self, branch: str, summary: Summary) -> list[str]:
-        """A report that has read the whole history tells of earlier refutations itself."""
         folder = experiment_path(summary.name)
-        has_told = 0 < self._counts[folder, Entry] <= summary.recalled_entries
-        earlier = [] if has_told else [each for each in self._refuted.get(folder, []) if each not in summary.refuted]
         return [
-            *(f"An earlier report refuted the claim {claim}." for claim in earlier),
+            *earlier_refutations(summary, self._refuted.get(folder, []), self._counts[folder, Entry]),
             *([_OUTDATED] if (branch, summary.name) in self._outdated else []),
             *summary.doubts,
         ]
@@ -187,6 +188,8 @@ class _Snapshot:
             row.reason = row.reason if name in self._summaries else "no results"
         if damage := [text for folder in _folders_of(branch, name) for text in self._damage.get(folder, [])]:
             row.state, row.stage, row.reason = "damaged", None, in_brief(damage)
+        if row.state in STUCK:
+            row.sentence = None
         return row
 
     def _hypothesis(self, found: Found | None) -> str:

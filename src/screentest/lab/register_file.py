@@ -18,6 +18,7 @@ _BLOCK = re.compile(rf"<!-- screentest register, format (\d+).*?({_CLOSING}|\Z)"
 _NUMBER = re.compile(r"<!-- number (\d+) (\[.*?\]) -->")
 _HEADINGS = ("No.", "Experiment", "Branch", "Hypothesis", "State", "Figures", "GPU time", "Reviewed", "Links")
 _MAX_REASON = 400
+STUCK = ("blocked", "damaged")
 NEW_FILE = f"# Experiment register\n\n{_OPENING}\n{_CLOSING}\n"
 Numbers = dict[tuple[str, str], int]
 """They are by branch and experiment. A number is never given out again, so those of rows that are gone stay too."""
@@ -42,6 +43,8 @@ class Row:
     links: dict[str, str] = field(default_factory=dict)
     number: int | None = None
     doubts: list[str] = field(default_factory=list)
+    sentence: str | None = None
+    """This is the report's answer, while that report stands."""
 
     @property
     def state_text(self) -> str:
@@ -84,11 +87,10 @@ def give_numbers(rows: Iterable[Row], numbers: Numbers) -> None:
 
 
 def in_order(rows: Iterable[Row]) -> list[Row]:
-    stuck = ("blocked", "damaged")
-    return sorted(rows, key=lambda row: (not row.awaits_review, row.state not in stuck, -(row.number or 0), row.name))
+    return sorted(rows, key=lambda row: (not row.awaits_review, row.state not in STUCK, -(row.number or 0), row.name))
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     if seconds >= 3600:
         return f"{seconds / 3600:.1f} h"
     return f"{seconds / 60:.0f} min" if seconds >= 60 else f"{seconds:.0f} s"
@@ -98,7 +100,7 @@ def _line(row: Row) -> str:
     cells = [
         *map(as_markdown_text, (row.number, row.name, row.branch, row.hypothesis, row.state_text)),
         "<br>".join(map(as_markdown_text, row.figures)),
-        "" if row.gpu_s is None else _duration(row.gpu_s),
+        "" if row.gpu_s is None else duration(row.gpu_s),
         "**not yet**" if row.awaits_review else f"{row.votes} vote{'s' if row.votes > 1 else ''}" if row.votes else "",
         " · ".join(f"[{words}]({quote(url, safe=':/%[]?=&')})" for words, url in row.links.items()),
     ]

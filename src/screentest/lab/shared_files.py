@@ -13,7 +13,8 @@ from screentest.store.votes import Vote
 
 MARK = "screentest.json"
 REPORT = re.compile(
-    r"experiments/[^/]+/(report\.\w+|summary\.json|measurements\.\w+|(charts|graphs)/[^/]+|choice[^/]*\.api\.json)"
+    r"experiments/[^/]+/(report\.\w+|summary\.json|measurements\.\w+|picture\.jpg|(charts|graphs)/[^/]+"
+    r"|choice[^/]*\.api\.json)"
 )
 SHARED = re.compile(
     rf"(?!(.*/)?\.)({REPORT.pattern}|renders/[^/]+/[^/]+/render\.json"
@@ -63,7 +64,7 @@ class Damage:
         return f"results:{self.path} is damaged. Push a store that has it, or delete it from that branch."
 
 
-def _is_in_place(record: Versioned, path: str) -> bool:
+def is_in_place(record: Versioned, path: str) -> bool:
     """A record that was copied elsewhere would speak for another experiment."""
     if isinstance(record, Summary | Source):
         return path.startswith(f"{experiment_path(record.name)}/")
@@ -74,7 +75,7 @@ def _is_in_place(record: Versioned, path: str) -> bool:
 
 def damage_in(path: str, content: bytes) -> Damage | None:
     with suppress(BadInput, RecursionError):
-        if not (kind := kind_of(path)) or _is_in_place(parse_record(content, kind, path), path):
+        if not (kind := kind_of(path)) or is_in_place(parse_record(content, kind, path), path):
             return None
     with suppress(ValueError):
         if (format := Versioned.model_validate_json(content).format) > FORMAT:

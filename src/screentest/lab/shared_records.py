@@ -40,7 +40,7 @@ class SharedRecords:
         self._mirror = mirror
         self._sound = BlobNote(mirror.folder / f"sound-{__version__}.json")
 
-    def _contents(self, files: Blobs) -> Iterator[tuple[str, bytes]]:
+    def contents(self, files: Blobs) -> Iterator[tuple[str, bytes]]:
         paths = list(files)
         for some in (paths[start : start + _AT_ONCE] for start in range(0, len(paths), _AT_ONCE)):
             contents = self._mirror.read(files[path] for path in some)
@@ -48,7 +48,7 @@ class SharedRecords:
 
     def damage(self, files: Blobs) -> dict[str, Damage]:
         unread = {path: blob for path, blob in files.items() if self._sound.get(path) != blob and kind_of(path)}
-        found = {path: damage for path, content in self._contents(unread) if (damage := damage_in(path, content))}
+        found = {path: damage for path, content in self.contents(unread) if (damage := damage_in(path, content))}
         self._sound.add({path: blob for path, blob in unread.items() if path not in found})
         return found
 
@@ -56,10 +56,10 @@ class SharedRecords:
         """Returns those of this kind that can be read, by path."""
         of_kind = {path: blob for path, blob in files.items() if kind_of(path) is kind}
         damaged = self.damage(of_kind)
-        return {path: parse_record(text, kind, path) for path, text in self._contents(of_kind) if path not in damaged}
+        return {path: parse_record(text, kind, path) for path, text in self.contents(of_kind) if path not in damaged}
 
     def summaries(self, files: Blobs) -> dict[str, Summary]:
         found = self.sound(files, Summary)
         first = {path.removesuffix("summary.json") + "report.json": path for path in found if not found[path].design}
-        reports = dict(self._contents({path: files[path] for path in first if path in files}))
+        reports = dict(self.contents({path: files[path] for path in first if path in files}))
         return found | {path: completed(found[path], reports.get(report, b"")) for report, path in first.items()}

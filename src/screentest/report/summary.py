@@ -8,6 +8,7 @@ from screentest.analysis.lines import Line
 from screentest.analysis.marks import AMENDMENTS
 from screentest.experiment.graph import digest
 from screentest.report import morning, search
+from screentest.report.headline import headline
 from screentest.report.prose import hypothesis_of
 from screentest.report.verdicts import harm_sentence
 from screentest.store.branch_records import Summary
@@ -36,7 +37,7 @@ def _doubts(analysis: Analysis) -> Iterator[str]:
     yield from analysis.doubts
 
 
-def _headline(line: Line) -> str:
+def _line_figures(line: Line) -> str:
     figures = {
         "pairs": morning.pair_count(line),
         "sampling": line.speed_up("time.sampling_s"),
@@ -63,7 +64,7 @@ def _figures(analysis: Analysis) -> Iterator[str]:
     if any(judged.has_mark(*AMENDMENTS) for judged in analysis.claims):
         yield "judged after a change: see the report"
     lines = [line for line in analysis.lines if line.first not in analysis.rejected]
-    yield from map(_headline, lines[:_MAX_LINES])
+    yield from map(_line_figures, lines[:_MAX_LINES])
     if len(lines) > _MAX_LINES:
         yield f"and {len(lines) - _MAX_LINES} more"
 
@@ -78,11 +79,16 @@ def summary_of(analysis: Analysis, archive: Archive) -> Summary:
     keys = {render: render.key or render.stem for render in (*analysis.renders, *analysis.skipped)}
     finished = sorted(key for render, key in keys.items() if render.state in ("done", "rejected", "out_of_memory"))
     mark_kinds: set[str] = {mark.kind for judged in analysis.claims for mark in judged.marks}
+    lead = headline(analysis)
     return Summary(
         name=analysis.name,
         hypothesis=hypothesis_of(analysis.title if analysis.title != analysis.name else None, analysis.prose),
         as_of=max(filter(None, times), default=None),
         verdict=analysis.verdict,
+        sentence=lead.sentence,
+        short=lead.short,
+        tone=lead.tone,
+        prose=analysis.prose,
         answer=search.answer(analysis) if analysis.search else None,
         harm=next(iter(_harms(analysis)), None),
         figures=list(_figures(analysis)),

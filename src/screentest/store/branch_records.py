@@ -49,6 +49,12 @@ class Summary(Versioned):
     as_of: AwareDatetime | None
     """The time of the newest thing that the report knew of."""
     verdict: Literal["confirmed", "refuted", "mixed", "undecided"] | None = None
+    sentence: str | None = None
+    short: str | None = None
+    tone: Literal["good", "bad", "unsure"] | None = None
+    """These three are the report's headline. Earlier releases wrote none."""
+    prose: str = ""
+    """This is the text of the experiment's page, for a search."""
     answer: str | None = None
     """This is a search's one sentence."""
     harm: str | None = None

@@ -1,0 +1,1 @@
+"""A static index of every experiment, with their reports."""
