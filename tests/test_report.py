@@ -11,9 +11,10 @@ from PIL import Image, ImageDraw, ImageFont
 
 from screentest.media import text
 from screentest.media.label import Label, Layout, _bar
-from tests.support.clips import read_clip
+from tests.support.clips import read_clip, write_clip
 from tests.support.commands import ROOT
 from tests.support.graphs import edited, patched, scene
+from tests.test_popping import yard
 
 
 class Page(HTMLParser):
@@ -89,6 +90,19 @@ def test_users_text_stays_text(lab, host):
         assert "{{ 7 * 7 }}" in page.text
         assert ("strong", {}) in page.tags
         assert [tag for tag, _ in page.tags].count("table") >= 3
+
+
+def test_the_picture_is_the_worst_pair_at_its_worst_and_a_damaged_still_is_made_again(lab):
+    baseline = write_clip(lab.folder / "a.mp4", yard())
+    variant = write_clip(lab.folder / "b.mp4", [0 * frame if 30 <= n < 40 else frame for n, frame in enumerate(yard())])
+    lab("compare", baseline, variant, "--out", "out")
+    first = (path := lab.folder / "out/picture.jpg").read_bytes()
+    left, right = np.array_split(np.asarray(Image.open(path)), 2, axis=1)
+    assert right.mean() < 5 < 50 < left.mean()
+    for still in (lab.folder / "out/stills").iterdir():
+        still.write_bytes(b"cut short")
+    lab("compare", baseline, variant, "--out", "out")
+    assert path.read_bytes() == first
 
 
 def test_report_alone_needs_no_host_and_remakes_nothing(lab, host):

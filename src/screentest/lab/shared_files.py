@@ -18,7 +18,7 @@ REPORT = re.compile(
 )
 SHARED = re.compile(
     rf"(?!(.*/)?\.)({REPORT.pattern}|renders/[^/]+/[^/]+/render\.json"
-    r"|(measurements|(branches|experiments)/[^/]+)/[^/]+\.json|experiments/[^/]+/(pops|votes|history|sources)/.+)"
+    r"|(measurements|(branches|experiments)/[^/]+)/[^/]+\.json|experiments/[^/]+/(pops|stills|votes|history|sources)/.+)"
 )
 _OF_AN_EXPERIMENT: dict[str, type[Versioned]] = {
     "summary.json": Summary,

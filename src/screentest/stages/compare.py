@@ -19,7 +19,7 @@ from screentest.report.outcome import Outcome
 from screentest.report.write import REPORT_FILES, SIGNATURE, write_report
 from screentest.settings import Settings
 from screentest.stages.check import check_offline
-from screentest.stages.label import labelling, with_crops
+from screentest.stages.label import labelling, with_pictures
 from screentest.stages.measure import Measuring
 from screentest.stages.report import report_stored
 from screentest.store.files import safe_name
@@ -66,7 +66,7 @@ def _write_comparison(folder: Path, records: Records, perception: bool) -> Path 
     experiment = Experiment("", Path(), FrontMatter(title=title, perception=perception))
     analysis = describe(experiment, records, built_in().with_perception(perception).metrics)
     with labelling("", folder.resolve(), records) as labelled:
-        outcome = write_report(labelled(with_crops(Outcome(analysis, folder.resolve()))))
+        outcome = write_report(labelled(with_pictures(Outcome(analysis, folder.resolve()))))
     Problems(outcome.problems).raise_if_any()
     return outcome.report
 

@@ -1,4 +1,4 @@
-"""Makes the labelled copies, side-by-sides and crops that the store lacks."""
+"""Makes the labelled copies, side-by-sides, crops and stills that the store lacks."""
 
 import logging
 from collections.abc import Callable, Collection, Iterator
@@ -10,10 +10,11 @@ from pathlib import Path
 
 from screentest.analysis.records import Records, RenderResult
 from screentest.errors import BadInput, Problems
-from screentest.media.crops import cut_crops
+from screentest.media.crops import cut_crops, small_frame
 from screentest.media.decode import Clip, verify
 from screentest.media.label import write_labelled
 from screentest.report.outcome import Outcome, crops_of, labelled_path, with_labels
+from screentest.report.stills import stills_of, write_picture
 from screentest.store.files import made_once
 from screentest.store.made import note_made, remove_damaged
 
@@ -62,7 +63,7 @@ def labelling(
         encoder.shutdown(wait=False, cancel_futures=True)  # Ctrl-C does not wait for an encoder
 
 
-def with_crops(outcome: Outcome) -> Outcome:
+def _with_crops(outcome: Outcome) -> Outcome:
     problems = Problems(outcome.problems)
     crops = [path for r in outcome.analysis.with_pinned for both in crops_of(outcome.folder, r) for _, path in both]
     remove_damaged(outcome.folder, crops, _verify)
@@ -73,3 +74,21 @@ def with_crops(outcome: Outcome) -> Outcome:
                 made_once(missing[crop], partial(picture.save, format="JPEG", quality=90))
     note_made(outcome.folder, crops)
     return replace(outcome, problems=problems)
+
+
+def _with_stills(outcome: Outcome) -> Outcome:
+    """A store that was pulled without its clips lacks nothing that a verdict needs, so that is no problem here."""
+    problems, stills = Problems(outcome.problems), stills_of(outcome.analysis, outcome.folder)
+    paths = [still.path for still in stills.values()]
+    remove_damaged(outcome.folder, paths, _verify)
+    for render, (frame, path) in stills.items():
+        with problems.gather():
+            if not path.exists() and render.clip and render.clip.path.exists():
+                made_once(path, partial(small_frame(render.clip, frame).save, format="JPEG", quality=80))
+    note_made(outcome.folder, paths)
+    write_picture(outcome.analysis, stills, outcome.folder / "picture.jpg")
+    return replace(outcome, problems=problems)
+
+
+def with_pictures(outcome: Outcome) -> Outcome:
+    return _with_stills(_with_crops(outcome))

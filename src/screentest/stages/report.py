@@ -13,7 +13,7 @@ from screentest.report.write import write_report
 from screentest.stages.analysing import analysed, bench_for
 from screentest.stages.first_refutations import keep_first_refutations
 from screentest.stages.gather import gather
-from screentest.stages.label import labelling, with_crops
+from screentest.stages.label import labelling, with_pictures
 from screentest.stages.measure import Measuring
 from screentest.stages.preflight import Preflight, Rendered
 from screentest.store.files import remove_scratch
@@ -51,7 +51,9 @@ def report(rendered: Rendered, with_clips: bool = True) -> Outcome:
         log.info("Measuring")
         records = gather(rendered)
         with labelling(name, folder, records if with_clips else Records()) as labelled:
-            outcome = labelled(with_crops(Outcome(_analysed(rendered.preflight, records), folder, store.archive(name))))
+            outcome = labelled(
+                with_pictures(Outcome(_analysed(rendered.preflight, records), folder, store.archive(name)))
+            )
         return write_report(outcome)
 
 

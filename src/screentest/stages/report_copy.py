@@ -23,7 +23,7 @@ _ALWAYS = re.compile(r"(report|measurements|picture)\.\w+|choice[^/]*\.api\.json
 _PRIVATE = re.compile(r"(.*/)?\..*|(sources|votes|history)/.*|[^/]+\.json")
 _PLAYED = re.compile(r"originals/.*|.*\.(mp4|webm)")
 _NAME = r"""[^\s/\\:*?"'<>|#&$`;\[\]()]+"""
-_LINK = re.compile(rf"(?<![\w/])(?:clips|originals|pops|charts)/{_NAME}\.\w+")
+_LINK = re.compile(rf"(?<![\w/])(?:clips|originals|pops|stills|charts)/{_NAME}\.\w+")
 _LONGEST_NAME = 110  # Windows allows a whole path 260 characters, and unzipping adds folders.
 
 

@@ -44,7 +44,10 @@ def remove_scratch(folder: Path) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
-    content = text.encode(errors="replace")
+    write_bytes(path, text.encode(errors="replace"))
+
+
+def write_bytes(path: Path, content: bytes) -> None:
     if not (path.is_file() and path.read_bytes() == content):
         with atomically(path) as scratch:
             scratch.write_bytes(content)
