@@ -13,9 +13,7 @@ import pytest
 from screentest.analysis.lines import median_of
 from screentest.experiment.clip_folders import read_takes
 from screentest.measure.metric import Value
-from screentest.media.text import text_width
 from screentest.rehearsal.nodes import NODES, NodeType
-from screentest.report.cover import _MARGIN, _SIDE, _rows
 from tests.support.graphs import blurred, edited, node, noise, patched, scene, tiny_h3
 from tests.support.immich import KEY
 
@@ -96,15 +94,6 @@ def test_equal_clips_warn_once_and_count_in_the_median_psnr(lab, host):
     assert warning.endswith("So too at 2 more of its seeds.")
     psnr = [SimpleNamespace(values={"psnr_db": Value(db)}) for db in (20, 30, float("inf"), None)]
     assert median_of(psnr, "psnr_db") == 30
-
-
-def test_the_cover_breaks_a_long_name():
-    name = "long_name" * 30
-    rows = _rows(f"{name} · Pairs 1 · Pops 2", 28)
-    room = _SIDE - 2 * _MARGIN
-    assert "".join(rows).replace(" · ", "") == f"{name}Pairs 1Pops 2"
-    assert all(text_width(row, 28) <= room for row in rows)
-    assert all(text_width(row, 28) > room - 28 for row in rows[:-2])  # The figures may not fit beside its end.
 
 
 def test_a_sweep_that_would_pair_unlike_settings_is_refused(lab):

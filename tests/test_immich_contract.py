@@ -5,6 +5,7 @@ import hashlib
 import shutil
 import subprocess
 import uuid
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -49,9 +50,12 @@ def test_an_album_holds_each_pair_together_and_twice_changes_nothing(lab, immich
     assert tags < {tag["value"] for tag in shown[-1]["tags"]}
     assert (album["albumThumbnailAssetId"], album["order"]) == (cover["id"], "asc")
     assert all(words in album["description"] for words in ("Sparse <b>costs</b> nothing.", "SSIM", "Gates: passed"))
+    assert all(datetime.fromisoformat(asset["fileCreatedAt"]) <= datetime.now(UTC) for asset in assets)
 
     originals = {asset["id"] for asset in result["archive"]["assets"]} - {asset["id"] for asset in assets}
     assert [immich.call("GET", f"assets/{id}")["originalFileName"][-13:] for id in originals] == ["_original.mp4"] * 4
+    assert {immich.call("GET", f"assets/{id}")["visibility"] for id in originals} == {"archive"}
+    assert {asset["visibility"] for asset in assets} == {"timeline"}
     lab("report", name)
     for report in (Path(result["report"]), Path(result["report"]).with_suffix(".md")):
         assert all(id in report.read_text() for id in (f"/albums/{album['id']}", shown[0]["id"], *originals))

@@ -135,7 +135,7 @@ def ink_in_font(words, font):
 
 
 def ink_in_label(name):
-    return ink(Image.fromarray(_bar(Label("", name, "", None), LAYOUT)))
+    return ink(Image.fromarray(_bar(Label(name, "", "", None), LAYOUT)))
 
 
 @pytest.fixture

@@ -21,6 +21,7 @@ import requests
 from screentest.archive.immich import PERMISSIONS
 
 KEY = "k3y-that-must-stay-secret"
+OPTIONAL = ["albumAsset.delete", "asset.update", "tag.create", "tag.asset"]
 SMALL_PAGE = 3  # to make a client turn pages
 NEEDS = {
     ("POST", "assets"): "asset.upload",
@@ -32,6 +33,10 @@ NEEDS = {
     ("POST", "albums"): "album.create",
     ("PATCH", "albums"): "album.update",
     ("PUT", "albums"): "albumAsset.create",
+    ("DELETE", "albums"): "albumAsset.delete",
+    ("PUT", "assets"): "asset.update",
+    ("PATCH", "assets"): "asset.update",
+    ("PUT", "tags"): "tag.create",
 }
 
 
@@ -110,7 +115,7 @@ class StandIn(ThreadingHTTPServer):
         self.permissions = [*PERMISSIONS, "asset.delete", "asset.download", "a.permission.from.the.future"]
         self.lock, self.requests = threading.Lock(), []
         self.assets, self.albums, self.members, self.unread = {}, {}, {}, {}
-        self.originals = {}
+        self.originals, self.tags = {}, {}
         self.jobs_paused = False
         album = self.recorded["create album"][1]
         self.user = album.get("ownerId") or album["albumUsers"][0]["user"]["id"]
@@ -138,7 +143,8 @@ class StandIn(ThreadingHTTPServer):
             return self.recorded["bad key" if headers["x-api-key"] else "no key"]
         if (method, parts[0], parts[-1]) == ("GET", "assets", "original"):
             return self.download(parts[1])
-        if NEEDS.get((method, parts[0]), self.permissions[0]) not in self.permissions:
+        needed = "tag.asset" if parts[::2] == ["tags", "assets"] else NEEDS.get((method, parts[0]))
+        if needed and needed not in self.permissions:
             return self.recorded["upload with read-only key"]
         if (method, parts) == ("POST", ["assets"]):
             return self.upload(headers["content-type"], body)
@@ -162,6 +168,20 @@ class StandIn(ThreadingHTTPServer):
                 for id in sent["ids"]:
                     self.assets[id]["isTrashed"] = method == "DELETE"
                 return 200, {"count": len(sent["ids"])}
+            case "PUT" | "PATCH", "assets", id if method == "PUT" or self.version >= (3, 0):
+                asset = self.assets[id]
+                asset["exifInfo"]["description"] = sent.get("description", asset["exifInfo"]["description"])
+                asset["visibility"] = sent.get("visibility", asset["visibility"])
+                return 200, asset
+            case "PUT", "tags":
+                ids = [str(uuid.uuid5(uuid.NAMESPACE_URL, value)) for value in sent["tags"]]
+                self.tags.update(zip(ids, sent["tags"], strict=True))
+                return 200, [{"id": id, "value": self.tags[id]} for id in ids]
+            case "PUT" | "DELETE", "tags", id, "assets":
+                for asset in map(self.assets.get, sent["ids"]):
+                    others = [tag for tag in asset["tags"] if tag["value"] != self.tags[id]]
+                    asset["tags"] = others + [{"value": self.tags[id]}] * (method == "PUT")
+                return 200, [{"id": asset, "success": True} for asset in sent["ids"]]
             case "GET", "albums":
                 return 200, list(reversed(self.albums.values()))
             case "POST", "albums":
@@ -185,8 +205,15 @@ class StandIn(ThreadingHTTPServer):
                     a: "duplicate" if a in self.members[id] else "no_permission" * (a not in self.assets)
                     for a in sent["ids"]
                 }
-                self.members[id].update(asset for asset, error in errors.items() if not error)
+                added = [asset for asset, error in errors.items() if not error]
+                self.members[id].update(added)
+                if added and not self.albums[id].get("albumThumbnailAssetId"):
+                    self.albums[id]["albumThumbnailAssetId"] = added[0]
                 return 200, [{"id": a, "success": not e, **({"error": e} if e else {})} for a, e in errors.items()]
+            case "DELETE", "albums", id, "assets":
+                held, self.members[id] = self.members[id], self.members[id] - set(sent["ids"])
+                absent = {"success": False, "error": "not_found"}
+                return 200, [{"id": a, **({"success": True} if a in held else absent)} for a in sent["ids"]]
             case "POST", "search", "metadata":
                 self.searches.append(sent)
                 is_filtered = self.knows_filters and sent.keys() & {"filter", "cursor"}
@@ -197,6 +224,8 @@ class StandIn(ThreadingHTTPServer):
         """A field that it does not know is ignored, and then it lists the whole library."""
         among = self.members[sent["albumIds"][0]] if "albumIds" in sent else self.assets
         ids = sorted(id for id in among if not self.assets[id]["isTrashed"])
+        if self.version < (3, 0):  # from its source: it searches the timeline alone
+            ids = [id for id in ids if self.assets[id].get("visibility") != "archive"]
         page, size = sent.get("page", 1), SMALL_PAGE if "page" in sent else sent["size"]
         items = [self.assets[id] for id in ids[(page - 1) * size : page * size]]
         found = {"items": items, "nextPage": str(page + 1) if page * size < len(ids) else None}
@@ -251,6 +280,7 @@ class StandIn(ThreadingHTTPServer):
             return 200, {"status": "duplicate", "id": asset["id"]}
         id, template = str(uuid.uuid4()), self.recorded["after jobs sidecar"][1]
         own = {"id": id, "ownerId": self.user, "checksum": checksum, "originalFileName": name, "tags": []}
+        own["visibility"] = parts["visibility"].get_payload() if "visibility" in parts else "timeline"
         self.assets[id] = {**template, **own, "exifInfo": {"description": "", "exifImageWidth": None}}
         self.originals[id] = content
         sidecar = ElementTree.fromstring(parts["sidecarData"].get_payload(decode=True))

@@ -1,6 +1,6 @@
 """An experiment's album: found, filled and read back."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from screentest.archive.generated import models
@@ -9,8 +9,21 @@ from screentest.archive.immich import Immich, retried
 
 @dataclass(frozen=True)
 class AlbumWanted:
-    name: str
-    description: str
+    experiment: str
+    lead: str
+    rest: str
+
+    @property
+    def name(self) -> str:
+        return f"screentest: {self.experiment}"
+
+    def description(self, cautions: Sequence[str] = (), superseded: Sequence[str] = ()) -> str:
+        """A caution about the album's contents goes among the lines that show.
+
+        Superseded files are named too, since someone with whom the album is shared cannot see their mark.
+        """
+        named = "\n".join(["\nSuperseded:", *superseded]) if superseded else ""
+        return "\n".join(filter(None, [self.lead, " ".join(cautions), self.rest, named]))
 
 
 def _is_owned(album: models.Album, user: str) -> bool:

@@ -1,30 +1,34 @@
 """What of an experiment goes to Immich, and what is said of each file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from screentest.analysis.analysis import Analysis
-from screentest.analysis.records import RenderResult
-from screentest.archive.album import AlbumWanted
+from screentest.analysis.records import PairResult, RenderResult
 from screentest.archive.archiver import ArchiveTally
-from screentest.archive.items import COVER, Item, storable
+from screentest.archive.descriptions import clip_lead, is_flagged
+from screentest.archive.items import COVER, LABELLED, SIDE_BY_SIDE, SUMMARY, Item
 from screentest.errors import BadInput
 from screentest.experiment.graph import digest
 from screentest.experiment.secrets import Secrets
 from screentest.experiment.workflow_file import stored_graph
 from screentest.media.decode import Clip, verify
-from screentest.report.cover import result_lines, write_cover
-from screentest.report.outcome import Outcome, with_labels
-from screentest.report.prose import without_title
+from screentest.report.cover import write_cover
+from screentest.report.headline import headline, worst_moment
+from screentest.report.outcome import Outcome, labelled_path, with_labels
 from screentest.store.files import made_once, safe_name, sha256_of
 from screentest.store.records import Render
 from screentest.store.store import Store
 
 # Immich judges a file by its suffix, and takes no sound files.
 _TAKEN = {".mp4", ".mov", ".mkv", ".webm", ".avi", ".png", ".webp", ".gif", ".jpg", ".jpeg"}
-_MAX_PROSE_CHARACTERS = 4000
+_PLAIN_FRAME = 11  # for a cover that has no pair to show; the very first frames may fade in
+
+
+def _pair_of(outcome: Outcome, variant: RenderResult) -> PairResult | None:
+    return next((pair for pair in outcome.analysis.pairs if pair.variant is variant), None)
 
 
 def _item(outcome: Outcome, render: RenderResult, path: Path, kind: str, block: str | None, name: str = "") -> Item:
@@ -42,7 +46,10 @@ def _item(outcome: Outcome, render: RenderResult, path: Path, kind: str, block: 
         "key": render.record.key,
         "host": "rehearsal" if render.rehearsal else None,
     }
-    return Item(path, name or path.name, facts, date, block)
+    pair = _pair_of(outcome, render)
+    lead = clip_lead(outcome.analysis, render, pair, kind == SIDE_BY_SIDE) if render.measurement else {}
+    flagged = bool(block) and is_flagged(outcome.analysis, render, pair)
+    return Item(path, name or path.name, facts, date, block, lead, flagged, bool((pair or render).measurement))
 
 
 def _embeds_secret(record: Render) -> bool:
@@ -87,26 +94,29 @@ def _decodable(items: list[Item], outcome: Outcome, tally: ArchiveTally) -> Iter
 
 def _shown(outcome: Outcome) -> list[Item]:
     """Lists each baseline, then each of its variants with their side-by-side, in the order of rendering."""
-    partner = {pair.variant: pair for pair in outcome.analysis.pairs}
     blocks: dict[RenderResult, list[Item]] = {}
     for render in outcome.analysis.renders:
-        pair = partner.get(render)
+        pair = _pair_of(outcome, render)
         lead = pair.baseline if pair else render
-        files = (outcome.labelled_clip(render), "labelled"), (pair and outcome.side_by_side(pair), "side-by-side")
+        files = (outcome.labelled_clip(render), LABELLED), (pair and outcome.side_by_side(pair), SIDE_BY_SIDE)
         items = [_item(outcome, render, path, kind, lead.stem) for path, kind in files if isinstance(path, Path)]
         blocks.setdefault(lead, []).extend(items)
     return [item for items in sorted(filter(None, blocks.values()), key=lambda items: items[0].date) for item in items]
 
 
 def _cover(outcome: Outcome, shown: list[Item]) -> Item:
-    """It is named by what it says, so that new results give a new picture and equal ones do not."""
-    analysis, lines = outcome.analysis, result_lines(outcome.analysis)
-    name = f"{safe_name(analysis.name)}_summary_{digest([analysis.title, lines])[:8]}.png"
-    pairs = ((pair.baseline, pair.variant) for pair in analysis.pairs if outcome.side_by_side(pair))
-    first = next(pairs, None) or [next(filter(outcome.labelled_clip, analysis.renders))]
-    write = partial(write_cover, title=analysis.title, lines=lines, arms=with_labels(analysis.name, *first))
+    """It is named by what it shows, so that new results give a new picture and equal ones do not."""
+    analysis, answer = outcome.analysis, headline(outcome.analysis)
+    if (worst := worst_moment(analysis)) and outcome.side_by_side(worst.pair):
+        renders, frame = [worst.pair.baseline, worst.pair.variant], worst.frame
+    else:
+        renders, frame = [next(filter(outcome.labelled_clip, analysis.renders))], _PLAIN_FRAME
+    shows = digest([asdict(answer), [render.stem for render in renders], frame])
+    name = f"{safe_name(analysis.name)}_summary_{shows[:8]}.png"
+    write = partial(write_cover, headline=answer, arms=with_labels(analysis.name, *renders), frame=frame)
     path = made_once(outcome.folder / "clips" / name, write)
-    return Item(path, name, {"experiment": analysis.name, "kind": "summary"}, shown[0].date, COVER)
+    facts = {"experiment": analysis.name, "kind": SUMMARY}
+    return Item(path, name, facts, shown[0].date, COVER, {"result": answer.sentence})
 
 
 def items_of(outcome: Outcome, superseded: Sequence[RenderResult], store: Store, tally: ArchiveTally) -> list[Item]:
@@ -121,9 +131,26 @@ def items_of(outcome: Outcome, superseded: Sequence[RenderResult], store: Store,
     return items
 
 
-def album_of(analysis: Analysis) -> AlbumWanted:
-    prose = without_title(analysis.prose, analysis.title)
-    if len(prose) > _MAX_PROSE_CHARACTERS:
-        prose = prose[:_MAX_PROSE_CHARACTERS] + "…"
-    parts = analysis.title, "\n".join([*result_lines(analysis), *analysis.failed_gates[:10]]), prose
-    return AlbumWanted(storable(f"screentest: {analysis.name}"), storable("\n\n".join(filter(None, parts))))
+def awaited(outcome: Outcome) -> set[str]:
+    """Names the archived files that still stand for the present plan, even where the store has lost their clips."""
+
+    def by_id(render: RenderResult) -> RenderResult:
+        """A render whose clip is gone has no stem of its own, but every stem ends in the render's id."""
+        return replace(render, stem=render.record.prompt_id[:8]) if render.record and not render.clip else render
+
+    renders = outcome.analysis.renders
+    lost = [render for render in renders if render.record and not render.clip]
+    # A lost clip is in no pair, so it may have stood on either side of any render of its group.
+    mates = [(render, other) for render in lost for other in renders if other.group == render.group]
+    shown: list[Iterable[RenderResult]] = [
+        *([render] for render in renders),
+        *([pair.baseline, pair.variant] for pair in outcome.analysis.pairs),
+        *mates,
+        *map(reversed, mates),
+    ]
+    ends = {labelled_path(outcome.folder, *map(by_id, each)).name for each in shown}
+    return {
+        name
+        for name in outcome.archive.files
+        if name in ends or any(name.endswith(f"_{end}") and not name.endswith(f"_beside_{end}") for end in ends)
+    }

@@ -21,10 +21,16 @@ from screentest.archive.generated.api.default import (
     get_own_key,
     get_version,
     list_albums,
+    remove_from_album,
     restore_assets,
     search_assets,
+    tag_assets,
+    untag_assets,
     update_album,
+    update_asset,
+    update_asset_before_3,
     upload_asset,
+    upsert_tags,
 )
 from screentest.archive.generated.types import File, Unset
 from screentest.archive.server import Server
@@ -35,6 +41,9 @@ T = TypeVar("T")
 PERMISSIONS = ("asset.upload", "asset.read", "album.create", "album.read", "album.update", "albumAsset.create")
 RESTORE_PERMISSION = "asset.delete"
 DOWNLOAD_PERMISSION = "asset.download"
+# A key works without these, and keeps a tidier album with them.
+REMOVE_PERMISSION, EDIT_PERMISSION, TAG_PERMISSIONS = "albumAsset.delete", "asset.update", ("tag.create", "tag.asset")
+OFF_TIMELINE = "archive"  # Immich's word for an asset that its main timeline leaves out
 _OLDEST_MAJOR = 2
 _FIRST_WITH_FILTER = (3, 2)
 _BATCH = 1000  # also the largest page of a search
@@ -130,11 +139,14 @@ class Immich:
 
     def _check_key(self, needed: list[str]) -> None:
         try:
-            held = self._once(get_own_key.sync).permissions
+            self._permissions = self._once(get_own_key.sync).permissions
         except Refusal as refusal:
             raise BadInput(f"{refusal} Check IMMICH_API_KEY; Immich makes keys under Account Settings.") from None
-        if missing := [name for name in needed if name not in held and "all" not in held]:
+        if missing := [name for name in needed if not self.may(name)]:
             raise BadInput(f"IMMICH_API_KEY lacks these permissions: {', '.join(missing)}. Add them in Immich.")
+
+    def may(self, *permissions: str) -> bool:
+        return "all" in self._permissions or all(name in self._permissions for name in permissions)
 
     def known(self, checksums: Collection[str]) -> dict[str, models.Check]:
         """Return by SHA-1 the assets that Immich holds already, even in the trash."""
@@ -142,13 +154,15 @@ class Immich:
         checks = (check for body in bodies for check in self._call(check_uploads.sync, body=body).results)
         return {check.id: check for check in checks if check.asset_id}
 
-    def upload(self, path: Path, name: str, date: datetime, sidecar: bytes) -> str:
+    def upload(self, path: Path, name: str, date: datetime, sidecar: bytes, on_timeline: bool = True) -> str:
         """Stream the file. It is safe to repeat, since the same bytes give the same asset."""
 
         def send() -> str:
             with path.open("rb") as file:
                 when = date.isoformat(timespec="milliseconds")
                 body = models.Upload(when, when, File(file, name), File(BytesIO(sidecar), "sidecar.xmp"))
+                if not on_timeline:
+                    body.visibility = OFF_TIMELINE
                 if self._version < (3, 0):
                     body.device_id, body.device_asset_id = "screentest", name
                 return self._once(upload_asset.sync, body=body).id
@@ -172,6 +186,14 @@ class Immich:
     def asset(self, id: str) -> models.Asset:
         return self._call(get_asset.sync, id)
 
+    def update_asset(self, id: str, fields: models.AssetFields) -> None:
+        self._call((update_asset_before_3 if self._version < (3, 0) else update_asset).sync, id, body=fields)
+
+    def set_tag(self, tag: str, ids: Iterable[str], present: bool) -> None:
+        for batch in _batches(ids):
+            [found] = self._call(upsert_tags.sync, body=models.TagList([tag]))
+            self._call((tag_assets if present else untag_assets).sync, found.id, body=models.IdList(batch))
+
     def restore(self, ids: Iterable[str]) -> None:
         for batch in _batches(ids):
             self._call(restore_assets.sync_detailed, body=models.IdList(batch))
@@ -186,10 +208,17 @@ class Immich:
     def update_album(self, id: str, fields: models.AlbumFields) -> None:
         self._call(update_album.sync, id, body=fields)
 
+    def _for_each(
+        self, call: Callable[..., list[models.ItemResult] | None], album: str, ids: Iterable[str]
+    ) -> list[models.ItemResult]:
+        return [item for batch in _batches(ids) for item in self._call(call, album, body=models.IdList(batch))]
+
     def add_to_album(self, album: str, ids: Iterable[str]) -> list[models.ItemResult]:
-        return [
-            item for batch in _batches(ids) for item in self._call(add_to_album.sync, album, body=models.IdList(batch))
-        ]
+        return self._for_each(add_to_album.sync, album, ids)
+
+    def remove_from_album(self, album: str, ids: Iterable[str]) -> list[models.ItemResult]:
+        """The assets themselves stay in the library."""
+        return self._for_each(remove_from_album.sync, album, ids)
 
     def members(self, album: str) -> set[str]:
         """Return the album's assets that are not in the trash."""

@@ -1,13 +1,17 @@
-"""A file to archive, with what never changes about it. That travels in an XMP sidecar: writes by API get lost."""
+"""A file to archive, with what is said of it. That travels in an XMP sidecar: writes by API get lost."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from xml.sax.saxutils import escape
 
+from screentest.experiment.graph import digest
+
 COVER = "cover"  # the block of summary pictures, which opens the album
+SHOWN_KINDS = LABELLED, SIDE_BY_SIDE, SUMMARY = "labelled", "side-by-side", "summary"
+FLAGGED_TAG, SUPERSEDED_TAG = "screentest/flagged", "screentest/superseded"
 _TAGGED = ("experiment", "scene", "arm", "seed", "commit", "date", "kind")
 _SIDECAR = """\
 <?xml version="1.0" encoding="UTF-8"?>
@@ -29,30 +33,57 @@ def storable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", text).strip()
 
 
+def _on_one_line(value: object) -> str:
+    return storable(" ".join(str(value).split()))
+
+
+def _lines(facts: Mapping[str, object]) -> str:
+    return "\n".join(f"{name}: {_on_one_line(value)}" for name, value in facts.items() if value is not None)
+
+
+def tag(name: str, value: object) -> str:
+    """A slash would nest, so one in a value becomes a hyphen."""
+    return f"screentest/{name}/{_on_one_line(value).replace('/', '-')}"
+
+
+def files_counted(count: int) -> str:
+    return f"{count} file{'' if count == 1 else 's'}"
+
+
+def digest_of(description: str) -> str:
+    return digest(description)[:16]
+
+
 @dataclass(frozen=True, eq=False)
 class Item:
     path: Path
     name: str
     """It is unique within the experiment, and never used for other contents."""
     facts: Mapping[str, object]
+    """These never change."""
     date: datetime
     block: str | None = None
     """Items of one block lie together in the album. An item with none stays outside it."""
-
-    @property
-    def _facts(self) -> dict[str, str]:
-        return {name: storable(" ".join(str(value).split())) for name, value in self.facts.items() if value is not None}
+    lead: Mapping[str, object] = field(default_factory=dict)
+    """These open its description. Another baseline, or a better meter, may change them."""
+    flagged: bool = False
+    is_measured: bool = False
+    """Otherwise its lead is no reason to replace an earlier one."""
 
     @property
     def description(self) -> str:
-        return "\n".join(f"{name}: {text}" for name, text in self._facts.items())
+        return _lines({**self.lead, **self.facts})
+
+    def was_described_as(self, text: str, recorded: str | None) -> bool:
+        """Says whether the text is ours, of whatever date. The first release gave the facts alone."""
+        return text in (self.description, _lines(self.facts)) or digest_of(text) == recorded
 
     @property
-    def tags(self) -> set[str]:
-        """A slash would nest, so one in a name becomes a hyphen."""
-        return {f"screentest/{name}/{text.replace('/', '-')}" for name, text in self._facts.items() if name in _TAGGED}
+    def lasting_tags(self) -> set[str]:
+        return {tag(name, value) for name, value in self.facts.items() if name in _TAGGED and value is not None}
 
     def sidecar(self, date: datetime) -> bytes:
-        tags = "".join(f"<rdf:li>{escape(tag)}</rdf:li>" for tag in sorted(self.tags))
-        when = date.isoformat(timespec="seconds")
+        names = sorted(self.lasting_tags) + [FLAGGED_TAG] * self.flagged
+        tags = "".join(f"<rdf:li>{escape(each)}</rdf:li>" for each in names)
+        when = date.isoformat(timespec="milliseconds")
         return _SIDECAR.format(description=escape(self.description), tags=tags, date=when).encode()

@@ -35,6 +35,43 @@ paths:
       parameters: [{$ref: "#/components/parameters/id"}]
       responses:
         "200": {description: The asset., content: {application/json: {schema: {$ref: "#/components/schemas/Asset"}}}}
+    patch:
+      operationId: updateAsset
+      parameters: [{$ref: "#/components/parameters/id"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/AssetFields"}}}}
+      responses:
+        "200": {description: The asset., content: {application/json: {schema: {$ref: "#/components/schemas/Reference"}}}}
+    put:
+      operationId: updateAssetBefore3
+      parameters: [{$ref: "#/components/parameters/id"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/AssetFields"}}}}
+      responses:
+        "200": {description: The asset., content: {application/json: {schema: {$ref: "#/components/schemas/Reference"}}}}
+  /tags:
+    put:
+      operationId: upsertTags
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/TagList"}}}}
+      responses:
+        "200":
+          description: The tags, new or not.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Reference"}}}}
+  /tags/{id}/assets:
+    put:
+      operationId: tagAssets
+      parameters: [{$ref: "#/components/parameters/id"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/IdList"}}}}
+      responses:
+        "200":
+          description: A result for each id, failures included.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/ItemResult"}}}}
+    delete:
+      operationId: untagAssets
+      parameters: [{$ref: "#/components/parameters/id"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/IdList"}}}}
+      responses:
+        "200":
+          description: A result for each id, failures included.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/ItemResult"}}}}
   /albums:
     get:
       operationId: listAlbums
@@ -57,6 +94,14 @@ paths:
   /albums/{id}/assets:
     put:
       operationId: addToAlbum
+      parameters: [{$ref: "#/components/parameters/id"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/IdList"}}}}
+      responses:
+        "200":
+          description: A result for each id, failures included.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/ItemResult"}}}}
+    delete:
+      operationId: removeFromAlbum
       parameters: [{$ref: "#/components/parameters/id"}]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/IdList"}}}}
       responses:
@@ -125,6 +170,7 @@ components:
         fileModifiedAt: {type: string}
         deviceId: {type: string, description: Required before 3.0.}
         deviceAssetId: {type: string, description: Required before 3.0.}
+        visibility: {type: string, description: The value archive keeps it off the main timeline.}
         assetData: {type: string, format: binary}
         sidecarData: {type: string, format: binary}
     Exif:
@@ -144,8 +190,16 @@ components:
         ownerId: {type: string}
         checksum: {type: string, description: SHA-1 in base64.}
         isTrashed: {type: boolean}
+        visibility: {type: string}
         exifInfo: {$ref: "#/components/schemas/Exif"}
         tags: {type: array, items: {$ref: "#/components/schemas/Tag"}}
+    AssetFields:
+      type: object
+      properties: {description: {type: string}, visibility: {type: string}}
+    TagList:
+      type: object
+      required: [tags]
+      properties: {tags: {type: array, items: {type: string}}}
     Member:
       type: object
       required: [user, role]

@@ -14,13 +14,14 @@ def demo(
     out: Annotated[Path, typer.Option("--out", "--store", metavar="DIR", help="The demo's store.")] = Path(
         "screentest-demo"
     ),
+    archiving: Annotated[bool, typer.Option("--archive", help="Archive both to Immich.")] = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Run an experiment and a search on the built-in rehearsal host."""
     from screentest.report import documents
     from screentest.stages.demo import demo
 
-    claimed, searched = demo(out)
+    claimed, searched = demo(out, archiving)
     if as_json:
         first, second = (documents.as_json(documents.results_document(each)) for each in (claimed, searched))
         print_json({**first, "choice": second["choice"], "answer": second["answer"], "search": second})
@@ -29,6 +30,8 @@ def demo(
         say(f"\n{searched.analysis.title}\n")
         tell_search(searched)
         say(f"Report: {searched.report}")
+        say_archived(searched)
+    complain("error", searched.failures)
     raise typer.Exit(max(claimed.exit_status, searched.exit_status))
 
 

@@ -22,6 +22,10 @@ from screentest.media.waveform import shown_pictures
 _MIN_WIDTH = 400  # narrower clips are enlarged by a whole factor, to leave room for words
 _MAX_SIDE = 8192  # two of these are as wide as H.264 can be
 _BASELINE_COLOUR, _VARIANT_COLOUR, _PLAIN_COLOUR = "#8ec5ff", "#ffc46b", "#e8e8e8"
+_CLEAR_SHARE = 0.78  # of the width; Immich's grid writes a clip's length over the rest
+_GAP = 0.6  # between words, in their size
+Words = list[tuple[str, str]]
+"""Each text comes with its colour."""
 
 
 @dataclass(frozen=True)
@@ -32,15 +36,14 @@ class Label:
     seed: int | None
     rehearsal: bool = False
 
-    def lines(self) -> list[list[tuple[str, str]]]:
-        """Words and their colours."""
+    def lines(self, crowded: bool = False) -> tuple[Words, Words]:
+        """The first is in large type. Where that is crowded, the scene moves to the second."""
         arm = (self.arm, _BASELINE_COLOUR if self.arm.split(" ")[0] == "baseline" else _VARIANT_COLOUR)
-        seed = [] if self.seed is None else [f"seed {self.seed}"]
-        heading = [*(["REHEARSAL"] if self.rehearsal else []), self.experiment]
-        return [
-            [arm, *((text, _PLAIN_COLOUR) for text in (self.scene, *seed) if text)],
-            [(text, _PLAIN_COLOUR) for text in heading if text],
-        ]
+        seed = "" if self.seed is None else f"seed {self.seed}"
+        first = ["" if crowded else self.scene, seed]
+        second = [self.scene if crowded else "", "REHEARSAL" if self.rehearsal else "", self.experiment]
+        large, small = ([(text, _PLAIN_COLOUR) for text in texts if text] for texts in (first, second))
+        return [arm, *large], small
 
 
 def shrinking(width: int, height: int) -> float:
@@ -82,22 +85,33 @@ class Layout:
         return max(16, round(self.zoom * min(self.width, self.height) / 22))  # 22 px when shown at 480p
 
     @property
+    def large_size(self) -> int:
+        """A row of Immich's grid is 235 px high, and there this is 15 px."""
+        return round(self.text_size * 1.6)
+
+    @property
     def bar_height(self) -> int:
+        """Stored copies are kept, and the report's player finds their picture by this, so it must not change."""
         return 2 * math.ceil(self.text_size * 1.45)
 
 
+def _fitted(words: Words, size: int, width: float) -> int:
+    while size > 8 and sum(text_width(text, size) + _GAP * size for text, _ in words) > width:
+        size -= 1
+    return size
+
+
 def _bar(label: Label, layout: Layout) -> Pixels:
-    size, width = layout.text_size, layout.shown_size[0]
-    margin = size // 2
+    unit, width = layout.text_size, layout.shown_size[0]
+    clear = width * _CLEAR_SHARE
+    first, second = label.lines(crowded=_fitted(label.lines()[0], layout.large_size, clear) < 0.85 * layout.large_size)
+    large = max(_fitted(first, layout.large_size, clear), _fitted(first, unit, width))
     bar = Image.new("RGB", (width, layout.bar_height), "#111111")
-    for row, words in enumerate(label.lines()):
-        fitted = size
-        while fitted > 8 and sum(text_width(text, fitted) + fitted for text, _ in words) > width:
-            fitted -= 1
-        left = float(margin)
+    for words, size, baseline in (first, large, 1.42), (second, _fitted(second, unit, width), 2.62):
+        left = float(unit // 2)
         for text, colour in words:
-            draw_text(bar, left, size * (1.12 + 1.3 * row), text, fitted, colour)
-            left += text_width(text, fitted) + fitted
+            draw_text(bar, left, round(unit * baseline), text, size, colour, bold=words is first)
+            left += text_width(text, size) + _GAP * size
     return np.asarray(bar)
 
 

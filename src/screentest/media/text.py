@@ -52,6 +52,20 @@ def text_width(text: str, size: int) -> float:
     return font.getlength(text)
 
 
-def draw_text(picture: Image.Image, left: float, baseline: float, text: str, size: int, colour: str) -> None:
+def wrapped(text: str, size: int, width: float) -> list[str]:
+    """Breaks the text between words, and failing that anywhere."""
+    joint = " " if " " in text else ""
+    rows: list[str] = []
+    for piece in text.split() if joint else text:
+        if rows and text_width(rows[-1] + joint + piece, size) <= width:
+            rows[-1] += joint + piece
+        else:
+            rows += wrapped(piece, size, width) if joint and text_width(piece, size) > width else [piece]
+    return rows
+
+
+def draw_text(
+    picture: Image.Image, left: float, baseline: float, text: str, size: int, colour: str, bold: bool = False
+) -> None:
     text, font = _typeset(text, size)
-    ImageDraw.Draw(picture).text((left, baseline), text, colour, font, anchor="ls")
+    ImageDraw.Draw(picture).text((left, baseline), text, colour, font, anchor="ls", stroke_width=bold * size // 40)

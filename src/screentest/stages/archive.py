@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from screentest.archive.archiver import Archiver, ArchiveTally
-from screentest.archive.contents import album_of, items_of
+from screentest.archive.contents import awaited, items_of
+from screentest.archive.descriptions import album_of
 from screentest.archive.immich import Immich, retried
 from screentest.archive.server import Server, server_in
 from screentest.errors import BadInput, ScreentestError, ServiceFailed
@@ -67,7 +68,7 @@ def archive(
             if not (items := items_of(outcome, superseded(name, analysis, store), store, tally)):
                 raise ServiceFailed("There is no finished clip to archive.")
             archiver = Archiver(immich, store.archive(name), partial(store.save_archive, name), tally)
-            archiver.run(items, album_of(analysis), restore, wait_s)
+            archiver.run(items, awaited(outcome), album_of(analysis), restore, wait_s)
         except ScreentestError as error:
             tally.problems += error.problems
         record = store.archive(name)

@@ -9,12 +9,14 @@ from screentest.report.outcome import Outcome
 from screentest.settings import Settings
 from screentest.stages.run import run
 
+_IMMICH_SETTINGS = ("immich_url", "immich_api_key", "immich_public_url")
 
-def demo(store: Path) -> tuple[Outcome, Outcome]:
+
+def demo(store: Path, archiving: bool = False) -> tuple[Outcome, Outcome]:
+    immich = {key: Settings().get(key) for key in _IMMICH_SETTINGS} if archiving else {}
     with rehearsal_host() as url:
-        settings = Settings({"store": store, "comfyui_url": url}, flags_only=True)
+        settings = Settings({"store": store, "comfyui_url": url, **immich}, flags_only=True)
         claimed, searched = (
-            run(packaged(f"experiments/{name}"), settings, RunOptions(), archiving=False)
-            for name in ("demo", "demo-find")
+            run(packaged(f"experiments/{name}"), settings, RunOptions(), archiving) for name in ("demo", "demo-find")
         )
         return claimed, searched

@@ -259,6 +259,11 @@ class ArchivedFile(Record):
     sent: bool = False
     """By us, with a sidecar: bytes that were there already keep their own description."""
     verified: bool = False
+    described: str | None = None
+    """This is a digest of the description that we gave it, which tells ours from one that a person has edited."""
+    flagged: bool = False
+    off_timeline: bool = False
+    """We have put it there once. If it is on the timeline again, a person wants it so."""
 
 
 class Archive(Versioned):
@@ -267,6 +272,10 @@ class Archive(Versioned):
     web_url: str = ""
     album_id: str | None = None
     files: dict[str, ArchivedFile] = {}
+    taken_out: list[str] = []
+    """We took these superseded assets out of the album. One that is in it again was put there by a person."""
+    superseded_lists: list[str] = []
+    """These albums mark superseded assets, for a key that cannot take them out."""
 
     @property
     def album_url(self) -> str | None:

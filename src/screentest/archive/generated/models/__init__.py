@@ -4,6 +4,7 @@ from .album import Album
 from .album_fields import AlbumFields
 from .any_id import AnyId
 from .asset import Asset
+from .asset_fields import AssetFields
 from .check import Check
 from .checks import Checks
 from .checksum import Checksum
@@ -20,6 +21,7 @@ from .page import Page
 from .reference import Reference
 from .search import Search
 from .tag import Tag
+from .tag_list import TagList
 from .upload import Upload
 from .version import Version
 
@@ -28,6 +30,7 @@ __all__ = (
     "AlbumFields",
     "AnyId",
     "Asset",
+    "AssetFields",
     "Check",
     "Checks",
     "Checksum",
@@ -44,6 +47,7 @@ __all__ = (
     "Reference",
     "Search",
     "Tag",
+    "TagList",
     "Upload",
     "Version",
 )

@@ -24,6 +24,7 @@ class Asset:
         owner_id (str):
         checksum (str): SHA-1 in base64.
         is_trashed (bool):
+        visibility (str | Unset):
         exif_info (Exif | Unset):
         tags (list[Tag] | Unset):
     """
@@ -32,6 +33,7 @@ class Asset:
     owner_id: str
     checksum: str
     is_trashed: bool
+    visibility: str | Unset = UNSET
     exif_info: Exif | Unset = UNSET
     tags: list[Tag] | Unset = UNSET
     additional_properties: dict[str, Any] = _attrs_field(init=False, factory=dict)
@@ -44,6 +46,8 @@ class Asset:
         checksum = self.checksum
 
         is_trashed = self.is_trashed
+
+        visibility = self.visibility
 
         exif_info: dict[str, Any] | Unset = UNSET
         if not isinstance(self.exif_info, Unset):
@@ -66,6 +70,8 @@ class Asset:
                 "isTrashed": is_trashed,
             }
         )
+        if visibility is not UNSET:
+            field_dict["visibility"] = visibility
         if exif_info is not UNSET:
             field_dict["exifInfo"] = exif_info
         if tags is not UNSET:
@@ -86,6 +92,8 @@ class Asset:
         checksum = d.pop("checksum")
 
         is_trashed = d.pop("isTrashed")
+
+        visibility = d.pop("visibility", UNSET)
 
         _exif_info = d.pop("exifInfo", UNSET)
         exif_info: Exif | Unset
@@ -108,6 +116,7 @@ class Asset:
             owner_id=owner_id,
             checksum=checksum,
             is_trashed=is_trashed,
+            visibility=visibility,
             exif_info=exif_info,
             tags=tags,
         )

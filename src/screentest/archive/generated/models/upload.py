@@ -23,6 +23,7 @@ class Upload:
         sidecar_data (File):
         device_id (str | Unset): Required before 3.0.
         device_asset_id (str | Unset): Required before 3.0.
+        visibility (str | Unset): The value archive keeps it off the main timeline.
     """
 
     file_created_at: str
@@ -31,6 +32,7 @@ class Upload:
     sidecar_data: File
     device_id: str | Unset = UNSET
     device_asset_id: str | Unset = UNSET
+    visibility: str | Unset = UNSET
     additional_properties: dict[str, Any] = _attrs_field(init=False, factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
@@ -46,6 +48,8 @@ class Upload:
 
         device_asset_id = self.device_asset_id
 
+        visibility = self.visibility
+
         field_dict: dict[str, Any] = {}
         field_dict.update(self.additional_properties)
         field_dict.update(
@@ -60,6 +64,8 @@ class Upload:
             field_dict["deviceId"] = device_id
         if device_asset_id is not UNSET:
             field_dict["deviceAssetId"] = device_asset_id
+        if visibility is not UNSET:
+            field_dict["visibility"] = visibility
 
         return field_dict
 
@@ -79,6 +85,9 @@ class Upload:
 
         if not isinstance(self.device_asset_id, Unset):
             files.append(("deviceAssetId", (None, str(self.device_asset_id).encode(), "text/plain")))
+
+        if not isinstance(self.visibility, Unset):
+            files.append(("visibility", (None, str(self.visibility).encode(), "text/plain")))
 
         for prop_name, prop in self.additional_properties.items():
             files.append((prop_name, (None, str(prop).encode(), "text/plain")))
@@ -100,6 +109,8 @@ class Upload:
 
         device_asset_id = d.pop("deviceAssetId", UNSET)
 
+        visibility = d.pop("visibility", UNSET)
+
         upload = cls(
             file_created_at=file_created_at,
             file_modified_at=file_modified_at,
@@ -107,6 +118,7 @@ class Upload:
             sidecar_data=sidecar_data,
             device_id=device_id,
             device_asset_id=device_asset_id,
+            visibility=visibility,
         )
 
         upload.additional_properties = d
