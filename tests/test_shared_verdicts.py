@@ -123,7 +123,7 @@ def test_the_state_carries_the_doubt_also_once_merged(forge, lab, share, middle,
 def test_the_doubts_of_a_first_summary_come_from_its_report():
     old = Summary(name="trial", hypothesis="", as_of=None, verdict="confirmed", figures=["gates failed: 5"])
     claim = {"metric": "ssim", "variant": "lower", "margin": None, "arm": "a", "scene": None, "verdict": "supported"}
-    report = {"claims": [claim | {"marks": ["A mark."]}], "measurements": [{"state": "done"}]}
+    report = {"claims": [claim | {"n": 5, "marks": ["A mark."]}], "measurements": [{"state": "done"}]}
     assert completed(old, json.dumps(report).encode()).doubts == ["Gates failed: 5.", "A mark."]
     assert "unknown" in completed(old, b"").doubts[-1]
 
