@@ -5,6 +5,7 @@ import re
 import shutil
 import tarfile
 from html import unescape
+from statistics import median
 from urllib.parse import unquote
 
 import pytest
@@ -85,7 +86,7 @@ def test_a_site_has_every_experiment_and_no_dead_link_secret_or_local_path(lab, 
     assert set(by_name(said)) == {"soft", "keyed", ODD}
     assert soft["sentence"] == json.loads(before["experiments/soft/summary.json"])["sentence"]
     assert soft["sentence"].partition(": ")[2] in unescape(card(out, "soft"))
-    assert all(words in card(out, "soft") for words in ("ImageBlur", "harbour", "pictures/soft.jpg", "report.html"))
+    assert all(words in card(out, "soft") for words in ("ImageBlur", "harbour", "soft/card.jpg", "report.html"))
     assert Image.open(soft["picture"]).format == "JPEG"
     assert list(dead_links(out)) == []
     written = files_in(out)
@@ -115,7 +116,7 @@ def test_a_rebuild_touches_only_what_changed_and_never_other_peoples_files(lab, 
     out = lab.write("site/CNAME", "mine").parent
     lab("site")
     first, before = files_in(out), stamps()
-    lab("site")
+    assert "Copying" not in lab("site").err
     assert stamps() == before
     lab("site", "--out", "again")
     assert files_in(lab.folder / "again") | {"CNAME": b"mine"} == first
@@ -125,7 +126,8 @@ def test_a_rebuild_touches_only_what_changed_and_never_other_peoples_files(lab, 
     assert files_in(out) == first
     shutil.rmtree(store / "experiments/keyed")
     (page := store / "experiments/soft/report.html").write_text(page.read_text() + "An afterword.")
-    assert lab("site", "--json").json["removed"] == sum("keyed" in name for name in first)
+    said = lab("site", "--json")
+    assert (said.json["removed"], re.findall("Copying (.*)", said.err)) == (1, ["soft"])
     assert (out / "reports/soft/report.html").read_text().endswith("An afterword.")
     assert (out / "CNAME").exists()
     assert not (out / "reports/keyed").exists()
@@ -176,8 +178,37 @@ def test_a_workflow_is_followed_across_experiments_and_host_versions(lab, store)
     harms = sorted(row["harm"] for row in rows if row["arm"] == "b")
     baseline, variant = visits["soft", False]
     assert (baseline["harm"], variant["harm"], variant["pairs"]) == (None, harms[2], 5)
-    assert variant["seconds"] in {row["time.total_s"] for row in rows if row["arm"] == "b"} or variant["timed"] < 5
+    times = [record["timing"] for record in lab.records() if (record["experiment"], record["arm"]) == ("soft", "b")]
+    assert variant["seconds"] == median(timing["total_s"] for timing in times if not timing["cold"])
     assert "Changed: torch" in (lab.folder / "site/index.html").read_text()
+
+
+@pytest.mark.live
+def test_a_browser_on_a_phone_finds_by_node_and_word_and_keeps_the_search_in_the_address(lab, made):
+    from playwright.sync_api import expect, sync_playwright
+
+    lab("site", "--store", made.store)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page, errors = browser.new_page(viewport={"width": 390, "height": 844}), []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto((lab.folder / "site/index.html").as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        shown = page.locator(".card:visible h3")
+        for words, names in {
+            "tune": ["keyed"],
+            "CAFE": [ODD],
+            "zebra": [],
+            'imageblur "the harbour"': ["soft"],
+        }.items():
+            page.get_by_role("searchbox").fill(words)
+            expect(shown).to_have_text(names)
+        page.reload()
+        expect(shown).to_have_text(["soft"])
+        shown.get_by_role("link").click()
+        page.get_by_role("link", name="All experiments").click()
+        expect(shown).to_have_count(3)
+        assert errors == []
 
 
 def test_status_reads_a_plain_store_outside_git(lab, store):
@@ -234,6 +265,12 @@ def test_the_results_branch_gives_the_same_site_to_every_worker(forge, lab, stor
     assert files_in(first) == files_in(second)
     assert list(dead_links(first)) == []
     assert not any(KEY.encode() in content for content in files_in(first).values())
+
+    shutil.copytree(first, kept := forge.folder() / "site", copy_function=shutil.copyfile)
+    assert "Copying" not in lab("site", "--repository", forge.remote.as_uri(), "--no-clips", cwd=kept.parent).err
+    assert files_in(kept) == files_in(first)
+    assert by_name(lab("site", "--results", "--json"))["soft"]["report"]
+    assert list((lab.folder / "site/reports/soft/clips").glob("*.mp4"))
 
     forge.edit_results({"experiments/keyed/keys.json": "{"})
     listed, _ = site()

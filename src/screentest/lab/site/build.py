@@ -1,6 +1,5 @@
 """Writes a site over a store, or over a lab's results branch."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,47 +14,28 @@ from screentest.lab.site.documents import BuiltSite, site_document
 from screentest.lab.site.folder import SiteFolder
 from screentest.lab.site.hours import seconds_spent
 from screentest.lab.site.listing import Listing, in_site_order, listing_of, slug_of
-from screentest.lab.site.pages import index_page, report_bar, report_page
-from screentest.lab.site.pictures import write_picture
+from screentest.lab.site.pages import index_page
+from screentest.lab.site.reports import ReportFolders
 from screentest.lab.site.snapshot import copy_results
 from screentest.lab.site.takes import ReportedRender, graphs_by_key, reported_renders
 from screentest.lab.site.trends import Visit, trends_of, visits_of
 from screentest.lab.stored import StoredExperiment, row_of, stored_experiments
-from screentest.stages.report_copy import copy_report
 from screentest.stages.scrubbing import Scrubber
 from screentest.store.files import safe_name, write_text
 from screentest.store.store import Store
 
-log = logging.getLogger(__name__)
-_INDEX, _PAGE, _NO_JEKYLL = "index.html", "report.html", ".nojekyll"
+_INDEX, _NO_JEKYLL = "index.html", ".nojekyll"
 _STORES_OWN = ("experiments", "renders", "measurements", "branches", "locks", "mirror.git")
 
 
 @dataclass
 class _SiteWriter:
-    store: Store
     site: SiteFolder
-    scratch: Path
-    clips: bool
-    local: Sequence[Path]
-    """No page may name these folders."""
+    reports: ReportFolders
     secrets: set[str] = field(default_factory=set)
     visits: list[Visit] = field(default_factory=list)
 
-    def _stage_report(self, listing: Listing, folder: Path, staged: Path, secrets: frozenset[str]) -> None:
-        destination = staged / "reports" / listing.slug
-        copied = copy_report(folder, destination, self.clips, secrets, self.local)
-        # Jekyll would make a second report.html of it.
-        (destination / "report.md").unlink(missing_ok=True)
-        if _PAGE in copied.files:
-            page = (destination / _PAGE).read_text(encoding="utf-8")
-            lacks_clips = any(name.startswith("clips/") and name.endswith(".mp4") for name in copied.left_out)
-            bar = Scrubber(secrets, self.local).markup(report_bar(listing, lacks_clips))
-            write_text(destination / _PAGE, report_page(page, bar, set(copied.files) - {"report.md"}))
-            listing.report = f"reports/{listing.slug}/{_PAGE}"
-
-    def add(self, row: Row, experiment: StoredExperiment) -> Listing:
-        log.info("Copying %s", row.name)
+    def _listing(self, row: Row, experiment: StoredExperiment) -> Listing:
         graphs = graphs_by_key(experiment)
         listing = listing_of(row, slug_of(row.name), experiment, graphs.values())
         self.secrets |= (secrets := Secrets.of(graphs.values()).found)
@@ -65,13 +45,12 @@ class _SiteWriter:
         except BadInput as error:
             listing.damage = listing.damage or error.problems
         self.visits += visits_of(listing, experiment, reported, graphs)
-        with TemporaryDirectory(dir=self.scratch) as name:
-            staged, picture = Path(name), f"pictures/{listing.slug}.jpg"
-            if write_picture(staged / picture, self.store, experiment.folder, reported, experiment.renders):
-                listing.picture = picture
-            if "report" in row.links:
-                self._stage_report(listing, experiment.folder, staged, secrets)
-            self.site.take(staged)
+        try:
+            self.reports.update(listing, experiment, reported, secrets)
+        except OSError as error:
+            if not (path := Path(error.filename or "")).is_relative_to(experiment.folder):
+                raise  # The site's disk is at fault, and not the experiment.
+            listing.damage.append(f"{path.relative_to(self.reports.store.root).as_posix()}: {error.strerror}.")
         return listing
 
     def write(self, experiments: Sequence[StoredExperiment], rows: Sequence[Row]) -> BuiltSite:
@@ -80,17 +59,18 @@ class _SiteWriter:
         listings = []
         for row in sorted(rows, key=lambda row: ("report" not in row.links, row.state == "blocked")):
             if experiment := unclaimed.pop(safe_name(row.name), None) or unclaimed.pop(row.name, None):
-                listings.append(listing := self.add(row, experiment))
+                listings.append(listing := self._listing(row, experiment))
                 listing.spent_s = spent[experiment.folder.name]
             else:
                 listings.append(Listing(row, slug_of(f"{row.name} {row.branch}")))
         listings, trends = in_site_order(listings), trends_of(self.visits)
-        with TemporaryDirectory(dir=self.scratch) as staged:
-            write_text(Path(staged, _INDEX), Scrubber(self.secrets, self.local).markup(index_page(listings, trends)))
+        page = Scrubber(self.secrets, self.reports.local).markup(index_page(listings, trends))
+        with self.site.replaced() as staged:
+            write_text(staged / _INDEX, page)
             if not self.site.is_taken(_NO_JEKYLL):
-                Path(staged, _NO_JEKYLL).touch()
-            self.site.take(Path(staged))
-        return site_document(self.site.root / _INDEX, listings, trends, self.site.remove_the_rest())
+                (staged / _NO_JEKYLL).touch()
+        removed = self.reports.remove_all_but({listing.slug for listing in listings})
+        return site_document(self.site.root / _INDEX, listings, trends, removed)
 
 
 def _site_folder(out: Path, store: Store) -> SiteFolder:
@@ -104,15 +84,17 @@ def _site_folder(out: Path, store: Store) -> SiteFolder:
 def site_of_store(store: Store, out: Path, clips: bool = True) -> BuiltSite:
     """The store is only read."""
     experiments, site = stored_experiments(store), _site_folder(out, store)
-    with TemporaryDirectory() as scratch:
-        writer = _SiteWriter(store, site, Path(scratch), clips, [store.root, Path.cwd()])
-        return writer.write(experiments, list(map(row_of, experiments)))
+    reports = ReportFolders(store, site.root, clips, [store.root, Path.cwd()])
+    return _SiteWriter(site, reports).write(experiments, list(map(row_of, experiments)))
 
 
 def site_of_results(lab: Lab, out: Path, clips: bool = True) -> BuiltSite:
-    """Its states and doubts are the register's. The branch has no clips, so any come from the lab's store."""
+    """Its states and doubts are the register's. The branch has no clips, so any come from the lab's store.
+
+    If `out` holds the last site, only the reports that have changed are copied again.
+    """
     site, rows = _site_folder(out, lab.store), current_rows(lab)
-    with TemporaryDirectory() as scratch:
-        shared = copy_results(lab, Path(scratch, "results"), clips)
-        writer = _SiteWriter(shared, site, Path(scratch), clips, [lab.store.root, Path.cwd()])
-        return writer.write(stored_experiments(shared), rows)
+    with TemporaryDirectory(prefix=".site-", dir=lab.store.root) as scratch:  # Here its clips can be hard links.
+        shared = copy_results(lab, Path(scratch), clips)
+        reports = ReportFolders(shared, site.root, clips, [lab.store.root, Path.cwd()])
+        return _SiteWriter(site, reports).write(stored_experiments(shared), rows)

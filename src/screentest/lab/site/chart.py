@@ -1,6 +1,6 @@
 """Where a trend's marks go. Across, they are in percent, so that a chart fits any width and its type keeps its size."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -37,9 +37,13 @@ class TrendChart:
     harmed_y: float | None
 
     @property
-    def baseline(self) -> list[TrendDot]:
-        """A cold time includes loading, so the line does not join it to warm ones."""
-        return [dot for dot in self.dots if dot.is_baseline and not dot.point.is_cold]
+    def joins(self) -> Iterator[tuple[TrendDot, TrendDot]]:
+        """Yields each dot after the last of the same graph. An arm's name may mean another graph each time."""
+        last: dict[str, TrendDot] = {}
+        for dot in (dot for dot in self.dots if not dot.point.is_cold):  # A cold time includes loading.
+            if earlier := last.get(dot.point.workflow):
+                yield earlier, dot
+            last[dot.point.workflow] = dot
 
 
 def chart_of(visits: Sequence[Visit], figure: Literal["seconds", "harm"]) -> TrendChart | None:

@@ -37,13 +37,11 @@ def _side_by_side(clips: Sequence[Clip]) -> Image.Image:
 
 def write_picture(
     target: Path, store: Store, folder: Path, reported: Sequence[ReportedRender], renders: Sequence[Render]
-) -> bool:
-    """Returns whether there was anything to picture. Only pixels are copied, since a file may embed its workflow."""
+) -> None:
+    """There may be nothing to picture. Only pixels are copied, since a file may embed its workflow."""
     for clips in _clips(store, folder, reported, renders):
         if all(clip.has_picture and clip.path.is_file() for clip in clips):
             with suppress(BadInput, StopIteration):
                 (picture := _side_by_side(clips)).thumbnail(_LARGEST)
-                target.parent.mkdir(parents=True, exist_ok=True)
                 picture.save(target, "JPEG", quality=82)
-                return True
-    return False
+                return

@@ -8,14 +8,13 @@ from screentest.lab.shared_records import SharedRecords
 from screentest.store.files import link_or_copy
 from screentest.store.store import Store
 
-_PLAYED = ("clips", "originals", "thumbs")
+_PLAYED = ("clips", "originals")
 
 
 def copy_results(lab: Lab, folder: Path, clips: bool) -> Store:
     """A clip's name holds its render's id, so one of that name in the lab's store is the one that a report means."""
     files = ResultsBranch(lab.mirror, lab.store).fetch().files
     wanted = {path: blob for path, blob in files.items() if path.startswith(("experiments/", "renders/"))}
-    folder.mkdir()
     for path, content in SharedRecords(lab.mirror).contents(wanted):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(content)

@@ -28,6 +28,7 @@ _HOST_PARTS = {
 @dataclass(frozen=True)
 class ArmPoint:
     arm: str
+    workflow: str
     seconds: float | None
     timed: int
     is_cold: bool
@@ -86,17 +87,27 @@ class Trend:
         return list(dict.fromkeys(visit.listing.slug for visit in self.visits))
 
     @property
+    def baseline_ends(self) -> dict[str, tuple[ArmPoint, ArmPoint]]:
+        """By GPU, these are the first and the last baseline that were timed warm."""
+        ends: dict[str, tuple[ArmPoint, ArmPoint]] = {}
+        for gpu, visits in self.by_gpu.items():
+            timed = [point for visit in visits if (point := visit.baseline) and point.timed and not point.is_cold]
+            ends |= {gpu: (timed[0], timed[-1])} if len(timed) > 1 else {}
+        return ends
+
+    @property
     def scenes(self) -> list[str]:
         return list(dict.fromkeys(visit.scene for visit in self.visits))
 
 
-def _point(arm: str, renders: Sequence[Render], harms: Sequence[float] = ()) -> ArmPoint:
+def _point(arm: str, workflow: str, renders: Sequence[Render], harms: Sequence[float] = ()) -> ArmPoint:
     """A time counts if the render had the host to itself, and was warm unless none was."""
     alone = [render.timing for render in renders if render.timing.total_s and not render.timing.shared]
     warm = [timing for timing in alone if not timing.cold]
     times = [timing.total_s or 0 for timing in warm or alone]
     seconds, harm = median(times) if times else None, median(harms) if harms else None
-    return ArmPoint(arm, seconds, len(times), bool(alone and not warm), harm, len(harms), sum(h >= 1 for h in harms))
+    flagged = sum(each >= 1 for each in harms)
+    return ArmPoint(arm, workflow, seconds, len(times), bool(alone and not warm), harm, len(harms), flagged)
 
 
 def visits_of(
@@ -121,7 +132,12 @@ def visits_of(
         arms, plain = variants[id, version], baselines[id, version]
         renders = [*plain, *(each.record for some in arms.values() for each in some)]
         points = [
-            _point(arm, [each.record for each in some], [each.row.harm for each in some if each.row.harm is not None])
+            _point(
+                arm,
+                ids.get(some[0].record.key, some[0].record.key),
+                [each.record for each in some],
+                [each.row.harm for each in some if each.row.harm is not None],
+            )
             for arm, some in arms.items()
         ]
         first = firsts[id]
@@ -133,7 +149,7 @@ def visits_of(
             listing=listing,
             environment=renders[0].environment,
             at=max(map(submitted, renders)),
-            baseline=_point(BASELINE, plain) if plain else None,
+            baseline=_point(BASELINE, id, plain) if plain else None,
             variants=points,
         )
 
