@@ -15,7 +15,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from screentest import __version__
-from screentest.cli import branch, editors, experiments, files, host, new, pipeline, results, review
+from screentest.cli import branch, editors, experiments, files, host, keeping, new, pipeline, results, review
 from screentest.cli.crash import plain_words, record_crash
 from screentest.cli.output import complain, print_json
 from screentest.cli.progress import ProgressLines
@@ -36,6 +36,8 @@ app.command()(experiments.report)
 app.command()(experiments.archive)
 app.command()(review.review)
 app.command()(experiments.pin)
+app.command()(keeping.export)
+app.command()(keeping.prune)
 app.command()(files.analyze)
 app.command()(files.compare)
 app.command()(experiments.metrics)

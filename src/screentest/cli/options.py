@@ -24,7 +24,9 @@ Cold = Annotated[bool, Option("--cold", help="Unload the host's models before ev
 WarmUp = Annotated[
     bool, Option("--warm-up", help="Discard one render whenever a model must load, so that all are warm.")
 ]
-Retry = Annotated[bool, Option("--retry", help="Render again what ran out of memory or failed its evidence.")]
+Retry = Annotated[
+    bool, Option("--retry", help="Render again what ran out of memory, failed its evidence, or was pruned and is lost.")
+]
 Archive = Annotated[
     bool | None,
     Option("--archive/--no-archive", help="Archive to Immich. Default: on if it has a setting.", show_default=False),

@@ -21,6 +21,7 @@ from screentest.stages.gather import superseded
 from screentest.stages.label import labelling
 from screentest.stages.preflight import Preflight
 from screentest.stages.report import report_stored
+from screentest.stages.unpruning import kept_from_pruning
 
 log = logging.getLogger(__name__)
 
@@ -90,4 +91,5 @@ def archive_alone(path: Path, settings: Settings, restore: bool, wait_s: float) 
     assert preflight.immich
     with suppress(ServiceFailed):  # wrong settings stop here; after an outage the report is still worth writing
         Immich(preflight.immich, restore)
-    return archive(preflight, report_stored(preflight), restore, wait_s)
+    with kept_from_pruning(preflight):
+        return archive(preflight, report_stored(preflight), restore, wait_s)

@@ -29,13 +29,14 @@ _RETRY = "It is kept as a result; pass --retry to render it again."
 
 def _named_original(store: Store, cell: Cell, record: Render, stem: str) -> Clip:
     """Makes links in the experiment's folder and under its name: the render may first have served another one."""
-    clip = clip_of(store, record)
-    if not store.has_files(record):  # a pipeline's schedule goes by what was measured of it before
+    clip, is_pruned = clip_of(store, record), store.is_pruned(record)
+    if not (is_pruned or store.has_files(record)):  # a pipeline's schedule goes by what was measured of it before
         return clip
 
     def linked(source: Path, tail: str = "") -> Path:
         target = store.experiment_folder(cell.experiment) / "originals" / f"{stem}{tail}{source.suffix}"
-        link_or_copy(source, target)
+        if not is_pruned:
+            link_or_copy(source, target)
         return target
 
     tails = [f"_{n + 1:05}" if len(clip.pictures) > 1 else "" for n in range(len(clip.pictures))]
@@ -71,6 +72,10 @@ def _finished(rendered: Rendered, cell: Cell, record: Render) -> RenderResult:
     if record.state == "out_of_memory":
         return replace(
             _planned(cell, record.state, stem, f"out of memory: {record.error} {_RETRY}", record), reused=reused
+        )
+    if any(file.role == "extra" for file in record.files) and preflight.store.is_pruned(record):
+        return _planned(
+            cell, "missing", stem, "it was pruned, and its several files must be here to be told apart", record
         )
     try:
         stored, record = record, with_measured_clip(preflight.store, cell, record)
@@ -238,7 +243,7 @@ def _replays(experiment: Experiment, renders: Sequence[RenderResult]) -> tuple[l
 def superseded(experiment: str, records: Records, store: Store) -> list[RenderResult]:
     """Returns the experiment's finished renders that its present plan does not show."""
     shown = {render.record.prompt_id for render in records.renders if render.record and render.clip}
-    return [
+    earlier = (
         RenderResult(
             scene=r.scene,
             arm=r.arm,
@@ -248,7 +253,15 @@ def superseded(experiment: str, records: Records, store: Store) -> list[RenderRe
         )
         for r in store.made_for(experiment)
         if r.prompt_id not in shown
-    ]
+    )
+    archive = store.archive(experiment)
+
+    def is_given_up(render: RenderResult) -> bool:
+        """It was pruned without being archived for this experiment, so there is nothing of it to archive."""
+        assert render.record
+        return store.is_pruned(render.record) and not all(archive.url_of(name) for _, name in render.originals)
+
+    return [render for render in earlier if not is_given_up(render)]
 
 
 def gather(rendered: Rendered) -> Records:

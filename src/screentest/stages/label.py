@@ -25,6 +25,11 @@ def _verify(path: Path) -> None:
     verify(Clip.of(path))
 
 
+def _is_here(render: RenderResult) -> bool:
+    """A pruned clip that could not be fetched is reported from its measurements."""
+    return bool(render.clip and render.clip.path.exists())
+
+
 @contextmanager
 def labelling(
     name: str, folder: Path, records: Records, but: Collection[str] = ()
@@ -35,7 +40,7 @@ def labelling(
     """
     pairs = [(pair.baseline, pair.variant) for pair in records.shown_pairs]
     shown: list[tuple[RenderResult, ...]] = [*pairs, *((render,) for render in records.with_pinned)]
-    wanted = {labelled_path(folder, *arms): arms for arms in shown if all(render.clip for render in arms)}
+    wanted = {labelled_path(folder, *arms): arms for arms in shown if all(map(_is_here, arms))}
     remove_damaged(folder, wanted, _verify)
     encoder = ThreadPoolExecutor(1)
     begun = {

@@ -11,7 +11,8 @@ from screentest.experiment.pairing import fold
 from screentest.settings import Settings
 from screentest.stages.check import check_offline, read_folder
 from screentest.stages.gather import gather
-from screentest.stages.preflight import Rendered
+from screentest.stages.preflight import Preflight, Rendered
+from screentest.stages.unpruning import kept_from_pruning, require_clips
 from screentest.store.files import atomically
 from screentest.store.records import Golden, Pin
 from screentest.store.store import read_record, write_record
@@ -20,6 +21,12 @@ from screentest.store.store import read_record, write_record
 def pin(path: Path, settings: Settings, arms: Collection[str]) -> tuple[Path, int]:
     """The clips are copied, so that a replay needs neither this store nor the host that made them."""
     preflight = check_offline(read_folder(path, settings, with_pins=False), settings)
+    with kept_from_pruning(preflight):
+        require_clips(preflight)
+        return _pin(preflight, arms)
+
+
+def _pin(preflight: Preflight, arms: Collection[str]) -> tuple[Path, int]:
     folder, pins = preflight.experiment.folder / GOLDEN, {}
     for render in gather(Rendered(preflight)).renders:
         is_wanted = fold(render.plain_arm) in map(fold, arms) if arms else not render.is_control

@@ -1,7 +1,7 @@
 """What a check learns of an experiment."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from screentest.analysis.schedule.choose import first_agenda
 from screentest.archive.server import Server
@@ -74,6 +74,9 @@ class Preflight:
         now = self.host.launch().environment(model_names(self.experiment.graphs)) if self.host else None
         held = {cell: results_of(self.store, cell) for cell in self.cells}
         redone = renders_to_redo(self.experiment, self.groups, self.registry.metrics, held, now, options)
+        if options.retry:
+            lost = {render.prompt_id for renders in held.values() for render in renders if self.store.is_lost(render)}
+            redone = replace(redone, disowned=redone.disowned | lost)
         agenda = first_agenda(self.experiment, self.groups, self.registry.metrics) if self.groups else None
         budget = allowance(self.experiment, options.budget, held)
         self.plan = plan_of(self.groups, held, now, redone, self.skips(), agenda, budget)

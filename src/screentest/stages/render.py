@@ -10,6 +10,7 @@ from screentest.render.runner import Runner, RunOptions
 from screentest.stages.following import follow_schedule
 from screentest.stages.messages import StuckAlarm
 from screentest.stages.preflight import Preflight, Rendered
+from screentest.stages.unpruning import absent_renders, fetch_pruned, kept_from_pruning
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ def render(preflight: Preflight, options: RunOptions) -> Rendered:
     options = replace(options, commit=experiment.commit(), keeps_warm=needs_warmth)
     # The host too: two experiments taking turns on it would spoil each other's timings.
     with (
+        kept_from_pruning(preflight),
         store.lock(f"experiment {experiment.name}"),
         store.lock(f"the host {host.client.url}"),
         closing(Runner(host, store, local, options)) as runner,
@@ -37,9 +39,13 @@ def render(preflight: Preflight, options: RunOptions) -> Rendered:
             log.warning("warning: %s", text)
         try:
             runner.resume(preflight.cells)
+            absent = fetch_pruned(preflight)
             plan = host.client.patiently(lambda: preflight.make_plan(options))
             log.info("%s", plan)
             if plan.to_render:
+                if any(cell in plan.reused for cell, _ in absent_renders(preflight)):
+                    why = "Nothing was rendered, since new clips could not be compared with the pruned ones."
+                    return Rendered(preflight, problems=[" ".join([why, *absent])])
                 runner.bring_back(plan.reused)
             with runner.rendering(preflight.cells, plan.redone.disowned):
                 follow_schedule(preflight, runner, alarm)

@@ -16,6 +16,7 @@ from screentest.stages.gather import gather
 from screentest.stages.label import labelling, with_pictures
 from screentest.stages.measure import Measuring
 from screentest.stages.preflight import Preflight, Rendered
+from screentest.stages.unpruning import fetch_pruned, kept_from_pruning
 from screentest.store.files import remove_scratch
 from screentest.store.records import Entry
 
@@ -44,12 +45,14 @@ def report(rendered: Rendered, with_clips: bool = True) -> Outcome:
     """Without clips, the labelled copies are linked to but not made."""
     store, name = rendered.preflight.store, rendered.preflight.experiment.name
     folder = store.experiment_folder(name)
-    with store.lock(f"the report of {name}"):
+    with kept_from_pruning(rendered.preflight), store.lock(f"the report of {name}"):
         remove_scratch(folder / "clips")
         rendered.preflight.remember()
         keep_first_refutations(store, rendered.preflight.experiment)
+        absent = [f"{why} Until then their clips do not play." for why in fetch_pruned(rendered.preflight)]
         log.info("Measuring")
         records = gather(rendered)
+        records = replace(records, notes=(*records.notes, *absent))
         with labelling(name, folder, records if with_clips else Records()) as labelled:
             outcome = labelled(
                 with_pictures(Outcome(_analysed(rendered.preflight, records), folder, store.archive(name)))

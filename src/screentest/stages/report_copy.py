@@ -24,6 +24,7 @@ _PRIVATE = re.compile(r"(.*/)?\..*|(sources|votes|history)/.*|[^/]+\.json")
 _PLAYED = re.compile(r"originals/.*|.*\.(mp4|webm)")
 _NAME = r"""[^\s/\\:*?"'<>|#&$`;\[\]()]+"""
 _LINK = re.compile(rf"(?<![\w/])(?:clips|originals|pops|stills|charts)/{_NAME}\.\w+")
+_DEVICE = re.compile(r"^(con|prn|aux|nul|com\d|lpt\d)\.(?=.*\.)", re.I)  # Windows has no file of such a name.
 _LONGEST_NAME = 110  # Windows allows a whole path 260 characters, and unzipping adds folders.
 
 
@@ -74,7 +75,9 @@ def _is_clean(tags: dict[str, str], scrubber: Scrubber) -> bool:
 
 def _short(name: str) -> str:
     folder, slash, last = name.rpartition("/")
-    return name if len(last) <= _LONGEST_NAME else f"{folder}{slash}{last[:32]}-{id_of([last])[:8]}-{last[-56:]}"
+    if len(last) > _LONGEST_NAME:
+        last = f"{last[:32]}-{id_of([last])[:8]}-{last[-56:]}"
+    return folder + slash + _DEVICE.sub(r"\1-", last)
 
 
 def _relinked(text: str, names: Iterable[str]) -> str:

@@ -11,7 +11,9 @@ from screentest.review.ballot import Ballot, showings_of
 from screentest.review.server import ReviewServer
 from screentest.settings import Settings
 from screentest.stages.check import check_offline
+from screentest.stages.preflight import Preflight
 from screentest.stages.report import report_stored
+from screentest.stages.unpruning import kept_from_pruning, require_clips
 from screentest.store.branch_records import Stage
 from screentest.store.votes import Answer, Subject, read_votes, save_vote, voter_of
 
@@ -26,7 +28,15 @@ class Reviewed:
 def review(path: Path, settings: Settings, port: int, announce: Callable[[str], None]) -> Reviewed:
     """Returns when the reviewer finishes, or interrupts. `announce` is given the page's URL."""
     preflight = check_offline(path, settings)
+    with kept_from_pruning(preflight):
+        return _review(path, settings, preflight, port, announce)
+
+
+def _review(
+    path: Path, settings: Settings, preflight: Preflight, port: int, announce: Callable[[str], None]
+) -> Reviewed:
     store, name = preflight.store, preflight.experiment.name
+    require_clips(preflight)
     outcome = report_stored(preflight)
     if not (showings := showings_of(outcome.analysis.pairs)):
         advice = f"{path}: no pair has both its clips, so there is nothing to review. Render it with `screentest run`."

@@ -245,6 +245,15 @@ class Render(Versioned):
         return id_of(file.sha256 for role in ("clip", "audio") for file in self.files if file.role == role)
 
 
+class Pruned(Versioned):
+    """It lies beside a render whose files were removed on purpose, so that the render still counts as finished."""
+
+    sha1: dict[str, str]
+    """Immich finds each file by this. They are by name."""
+    in_immich: bool
+    """This is as of when Immich was last asked."""
+
+
 class MeterResults(Versioned):
     """What meters made of one clip or one pair, each under a key that names the meter and all that it read."""
 

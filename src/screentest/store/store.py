@@ -16,7 +16,7 @@ from screentest.store.branch_records import Source, Stage, StageName
 from screentest.store.checksums import checksum
 from screentest.store.files import safe_name, write_text
 from screentest.store.graph_records import MadeGraph, MadeGraphs
-from screentest.store.records import FORMAT, Archive, Entry, HostInputs, Keys, Render, Skips, Versioned
+from screentest.store.records import FORMAT, Archive, Entry, HostInputs, Keys, Pruned, Render, Skips, Versioned
 
 log = logging.getLogger(__name__)
 R = TypeVar("R", bound=Versioned)
@@ -78,17 +78,38 @@ class Store:
         paths = (self.root / "renders" / key).glob("*/render.json")
         return sorted((read_record(path, Render) for path in paths), key=lambda render: render.submitted_at)
 
+    def every_render(self) -> Iterator[Render]:
+        return (render for key in sorted(self.root.glob("renders/*")) for render in self.renders(key.name))
+
     def made_for(self, experiment: str) -> list[Render]:
         """Its finished renders, those of workflows and seeds that it no longer has included."""
-        renders = (render for key in sorted(self.root.glob("renders/*")) for render in self.renders(key.name))
-        return [render for render in renders if render.experiment == experiment and render.state == "done"]
+        return [render for render in self.every_render() if render.experiment == experiment and render.state == "done"]
 
     def has_files(self, render: Render) -> bool:
         paths = ((self.render_folder(render) / file.name, file.sha256) for file in render.files)
         return all(path.is_file() and checksum(path) == sha256 for path, sha256 in paths)
 
     def is_kept(self, render: Render) -> bool:
-        return render.prompt_id in self.kept_elsewhere or self.has_files(render)
+        return render.prompt_id in self.kept_elsewhere or self.has_files(render) or bool(self.pruned(render))
+
+    def pruned(self, render: Render) -> Pruned | None:
+        """The record stays when the files come back."""
+        path = self.render_folder(render) / "pruned.json"
+        return read_record(path, Pruned) if path.exists() else None
+
+    def save_pruned(self, render: Render, pruned: Pruned) -> None:
+        write_record(self.render_folder(render) / "pruned.json", pruned)
+
+    def has_pruned(self, key: str) -> bool:
+        return any((self.root / "renders" / key).glob("*/pruned.json"))
+
+    def is_pruned(self, render: Render) -> bool:
+        return bool(self.pruned(render)) and not self.has_files(render)
+
+    def is_lost(self, render: Render) -> bool:
+        """It was pruned, and Immich is not known to hold it."""
+        pruned = self.pruned(render)
+        return bool(pruned and not pruned.in_immich) and not self.has_files(render)
 
     def keys(self, experiment: str) -> list[str]:
         path = self.experiment_folder(experiment) / "keys.json"
@@ -150,7 +171,7 @@ class Store:
         write_record(self.experiment_folder(experiment) / "immich.json", archive)
 
     @contextmanager
-    def lock(self, what: str) -> Iterator[None]:
+    def lock(self, what: str, is_told: bool = True) -> Iterator[None]:
         """Wait for sole use of `what`. The system frees the lock when its holder dies."""
         path = self.root / "locks" / hashlib.sha256(what.encode(errors="replace")).hexdigest()[:16]
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -158,7 +179,7 @@ class Store:
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            log.info("Waiting for another run that is using %s", what)
+            log.log(logging.INFO if is_told else logging.DEBUG, "Waiting for another run that is using %s", what)
             lock.acquire()
         try:
             yield
