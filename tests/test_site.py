@@ -220,6 +220,12 @@ def test_status_reads_a_plain_store_outside_git(lab, store):
     assert "soft" in lab("status").out
 
 
+def test_status_in_a_checkout_adds_what_only_the_named_store_knows(forge, lab, store):
+    forge.push()
+    assert by_name(lab("status", "--json"))["soft"]["reason"] == "no results"
+    assert by_name(lab("status", "--store", store, "--json"))["soft"]["sentence"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -262,6 +268,7 @@ def test_the_results_branch_gives_the_same_site_to_every_worker(forge, lab, stor
     assert set(listed) == {"soft", "keyed", ODD}
     assert all(each["sentence"] and each["report"] for each in listed.values())
     assert listed["soft"]["picture"]
+    assert list((first / "reports/soft").glob("*/*.svg"))
     assert files_in(first) == files_in(second)
     assert list(dead_links(first)) == []
     assert not any(KEY.encode() in content for content in files_in(first).values())

@@ -110,7 +110,7 @@ def status(
     columns = {
         "Experiment": [row.name for row in rows],
         "Branch": [row.branch for row in rows],
-        "State": [row.state_with_doubts for row in rows],
+        "State": [row.state if row.is_said_by_sentence else row.state_with_doubts for row in rows],
         "Answer": [row.sentence or "" for row in rows],
     }
     filled = {heading: cells for heading, cells in columns.items() if any(cells)}

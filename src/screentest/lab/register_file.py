@@ -47,6 +47,11 @@ class Row:
     """This is the report's answer, while that report stands."""
 
     @property
+    def is_said_by_sentence(self) -> bool:
+        """A search's reason is its answer."""
+        return bool(self.reason and self.sentence and self.reason in self.sentence and not self.doubts)
+
+    @property
     def state_text(self) -> str:
         return self.state + (f" at {self.stage}" if self.stage else "") + (f": {self.reason}" if self.reason else "")
 

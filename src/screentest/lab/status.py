@@ -14,11 +14,12 @@ from screentest.settings import Settings
 
 
 def _with_stored(rows: list[Row], stored: list[Row], is_shared: bool) -> list[Row]:
-    """Without a remote there is no pipeline, so the store speaks for an experiment whose results are on no branch."""
+    """The store speaks for an experiment whose results are on no branch, unless a pipeline may be at work on it."""
     by_name, named = {row.name: row for row in stored}, {row.name for row in rows}
 
     def completed(row: Row) -> Row:
-        if is_shared or row.name not in by_name or "report" in row.links or row.state == "damaged":
+        is_awaited = is_shared and row.state != "merged"
+        if is_awaited or row.name not in by_name or "report" in row.links or row.state == "damaged":
             return row
         return replace(by_name[row.name], branch=row.branch, number=row.number)
 

@@ -16,7 +16,7 @@ from screentest.lab.site.hours import seconds_spent
 from screentest.lab.site.listing import Listing, in_site_order, listing_of, slug_of
 from screentest.lab.site.pages import index_page
 from screentest.lab.site.reports import ReportFolders
-from screentest.lab.site.snapshot import copy_results
+from screentest.lab.site.snapshot import Snapshot
 from screentest.lab.site.takes import ReportedRender, graphs_by_key, reported_renders
 from screentest.lab.site.trends import Visit, trends_of, visits_of
 from screentest.lab.stored import StoredExperiment, row_of, stored_experiments
@@ -95,6 +95,6 @@ def site_of_results(lab: Lab, out: Path, clips: bool = True) -> BuiltSite:
     """
     site, rows = _site_folder(out, lab.store), current_rows(lab)
     with TemporaryDirectory(prefix=".site-", dir=lab.store.root) as scratch:  # Here its clips can be hard links.
-        shared = copy_results(lab, Path(scratch), clips)
-        reports = ReportFolders(shared, site.root, clips, [lab.store.root, Path.cwd()])
-        return _SiteWriter(site, reports).write(stored_experiments(shared), rows)
+        shared = Snapshot(lab, Path(scratch), clips)
+        reports = ReportFolders(shared.store, site.root, clips, [lab.store.root, Path.cwd()], shared)
+        return _SiteWriter(site, reports).write(stored_experiments(shared.store), rows)

@@ -13,6 +13,7 @@ from screentest.lab.site.folder import LIST, SiteFolder
 from screentest.lab.site.listing import Listing
 from screentest.lab.site.pages import report_bar, report_page
 from screentest.lab.site.pictures import write_picture
+from screentest.lab.site.snapshot import Snapshot
 from screentest.lab.site.takes import ReportedRender
 from screentest.lab.stored import StoredExperiment
 from screentest.stages.report_copy import copy_report
@@ -48,6 +49,7 @@ class ReportFolders:
     clips: bool
     local: Sequence[Path]
     """No page may name these folders."""
+    snapshot: Snapshot | None = None
 
     def _copy(self, listing: Listing, folder: Path, staged: Path, secrets: Collection[str]) -> None:
         copied = copy_report(folder, staged, self.clips, secrets, self.local)
@@ -68,9 +70,12 @@ class ReportFolders:
         """Gives the listing its links, too."""
         folder, has_report = SiteFolder(self.site / _FOLDER / listing.slug), "report" in listing.row.links
         renders = (f"{render.prompt_id} {render.state}" for render in experiment.renders)
-        asked = ascii((self.clips, has_report, report_bar(listing, lacks_clips=True)))
+        unwritten = self.snapshot.pictures[experiment.folder.name] if self.snapshot else {}
+        asked = ascii((self.clips, has_report, unwritten, report_bar(listing, lacks_clips=True)))
         if not folder.is_made_from(digest := id_of([_code(), asked, *renders, *sorted(_contents(experiment.folder))])):
             log.info("Copying %s", listing.name)
+            if self.snapshot:
+                self.snapshot.write(unwritten)
             with folder.replaced(digest) as staged:
                 write_picture(staged / _PICTURE, self.store, experiment.folder, reported, experiment.renders)
                 if has_report:
