@@ -8,6 +8,10 @@ import pytest
 
 import screentest
 from screentest import notify
+from screentest.render.runner import RunOptions
+from screentest.settings import settings_from
+from screentest.stages.check import check
+from screentest.stages.render import render
 from tests.support.commands import wait_until
 from tests.support.graphs import patched, scene
 from tests.support.receiver import TOKEN
@@ -57,6 +61,14 @@ def test_a_crash_is_told_without_its_text(lab, host, receiver, monkeypatch):
     assert receiver.titles == ["trial: The run crashed"]
     assert "RuntimeError" in receiver.messages[0]["message"]
     assert "opensesame" not in str(receiver.messages)
+
+
+def test_the_stage_that_a_pipeline_calls_leaves_the_end_to_its_task(lab, host, receiver, monkeypatch):
+    sent = []
+    monkeypatch.setattr("screentest.stages.messages.send_beside", lambda *message, **_: sent.append(message))
+    folder = lab.folder / lab.experiment(baseline=scene(), sparse=patched())
+    settings = settings_from(lab.store, host.url, notify=receiver.url)
+    assert (len(render(check(folder, settings, RunOptions()), RunOptions()).made), sent) == (2, [])
 
 
 @pytest.mark.parametrize(("more", "why"), [("", "refused it"), (f" nosuch://{TOKEN}", "does not understand")])

@@ -100,9 +100,12 @@ def test_what_was_given_up_comes_from_the_host_and_is_rendered_again_only_when_a
     lab.experiment(other=patched(budget=0.5))
     assert "Nothing was rendered" in run(status=3).json["errors"][0]
     assert len(host.posted) == 2
+    assert "2 were pruned and are not in Immich" in lab("check", "trial", "--retry").out
     again = run("--retry").json
     assert (len(host.posted), [text for text in again["warnings"] if "pruned" in text]) == (5, [])
     assert all(Path(render["clip"]).exists() for render in again["renders"])
+    assert "pruned" not in run("--retry").err
+    assert len(host.posted) == 5
 
 
 def test_an_asset_that_is_deleted_after_the_prune_is_named_and_the_album_stays_whole(lab, host, run, stand_in, env):

@@ -72,6 +72,8 @@ class Plan:
             lines.append(
                 f"{len(self.redone.outdated)} finished before and must render again: the host has a new {names}"
             )
+        if self.redone.lost:
+            lines.append(f"{self.redone.lost} were pruned and are not in Immich, so --retry renders them again")
         lengths = Counter(sequence_length(cell.arm.graph) for cell in self.to_render)
         for length in sorted(lengths.keys() - {1}):
             low, high = (length**power for power in STEP_COST_POWERS)

@@ -75,8 +75,10 @@ class Preflight:
         held = {cell: results_of(self.store, cell) for cell in self.cells}
         redone = renders_to_redo(self.experiment, self.groups, self.registry.metrics, held, now, options)
         if options.retry:
-            lost = {render.prompt_id for renders in held.values() for render in renders if self.store.is_lost(render)}
-            redone = replace(redone, disowned=redone.disowned | lost)
+            is_lost = self.store.is_lost
+            cells = [renders for renders in held.values() if renders and is_lost(renders[-1])]
+            lost = {render.prompt_id for renders in cells for render in renders if is_lost(render)}
+            redone = replace(redone, disowned=redone.disowned | lost, lost=len(cells))
         agenda = first_agenda(self.experiment, self.groups, self.registry.metrics) if self.groups else None
         budget = allowance(self.experiment, options.budget, held)
         self.plan = plan_of(self.groups, held, now, redone, self.skips(), agenda, budget)

@@ -20,6 +20,8 @@ class Redone:
     outdated: frozenset[str] = frozenset()
     """These are of a replaced model file. They are not reported even if no new render is made."""
     replaced_models: Sequence[str] = ()
+    lost: int = 0
+    """So many were pruned, and are not in Immich."""
 
 
 def _is_worth_retrying(cell: Cell, render: Render) -> bool:
