@@ -103,6 +103,16 @@ def test_gpu_time_counts_each_render_once(lab, made):
     assert said.json["spent_s"] == pytest.approx(spent, abs=0.01)
 
 
+def test_a_card_can_be_found_by_its_model_file(lab, store):
+    for path in store.glob("renders/*/*/render.json"):
+        if (record := json.loads(path.read_text()))["arm"] == "wide":
+            loader = node("UNETLoader", unet_name="h3_fp8.safetensors")
+            alter(path, graph=edited(record["graph"], {"9": loader, "3.model": ["9", 0]}))
+    listed = by_name(lab("site", "--no-clips", "--json"))
+    assert (listed[ODD]["models"], listed["soft"]["models"]) == (["h3_fp8.safetensors"], [])
+    assert "h3_fp8.safetensors" in card(lab.folder / "site", ODD)
+
+
 def test_the_reports_own_picture_is_used(lab, store):
     Image.new("RGB", (1440, 480), "red").save(store / "experiments/soft/picture.jpg")
     picture = Image.open(by_name(lab("site", "--no-clips", "--json"))["soft"]["picture"])
@@ -149,6 +159,14 @@ def test_damage_is_named_and_stops_no_other_experiment(lab, store, name):
     assert by_name(said)["soft"]["sentence"]
     assert list(dead_links(lab.folder / "site")) == []
     assert by_name(lab("status", "--json"))["keyed"]["state"] == "damaged"
+
+
+def test_a_report_that_cannot_be_copied_loses_its_old_copy_and_stops_no_other(lab, store):
+    lab("site", "--no-clips")
+    (store / "experiments/keyed/report.csv").write_text('"' + "x" * 200_000)
+    listed = by_name(lab("site", "--no-clips", "--json"))
+    assert (listed["keyed"]["verdict"], bool(listed["soft"]["report"])) == ("damaged", True)
+    assert not (lab.folder / "site/reports/keyed").exists()
 
 
 def test_no_doubt_is_hidden_and_a_doubted_card_is_not_green(lab, store):

@@ -71,6 +71,12 @@ def _sound(store: Store, paths: Iterator[Path], damage: list[str]) -> Iterator[V
             damage += error.problems
 
 
+def _is_whole(page: Path) -> bool:
+    with suppress(OSError):
+        return b"</html>" in page.read_bytes()
+    return False
+
+
 def _experiment(store: Store, folder: Path) -> StoredExperiment:
     found = StoredExperiment(folder)
     for pattern in "*.json", "votes/[!.]*.json", "history/[!.]*.json":
@@ -86,9 +92,8 @@ def _experiment(store: Store, folder: Path) -> StoredExperiment:
         with suppress(OSError):
             report_json = b"" if summary.design else (folder / "report.json").read_bytes()
         found.summary = summary if summary.design else completed(summary, report_json)
-    page = folder / "report.html"
-    if found.summary and not (page.is_file() and page.stat().st_size):
-        found.damage.append(f"experiments/{folder.name}/{page.name} is missing or empty. Run `screentest report`.")
+    if found.summary and not _is_whole(page := folder / "report.html"):
+        found.damage.append(f"experiments/{folder.name}/{page.name} is missing or cut short. Run `screentest report`.")
     return found
 
 

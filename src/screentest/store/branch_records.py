@@ -59,7 +59,7 @@ class Summary(Versioned):
     """This is a search's one sentence."""
     harm: str | None = None
     figures: list[str] = Field(default_factory=list)
-    gpu_s: float = 0
+    gpu_s: Annotated[float, Field(allow_inf_nan=False)] = 0
     album_url: str | None = None
     doubts: list[str] = Field(default_factory=list)
     refuted: list[str] = Field(default_factory=list)

@@ -1,5 +1,6 @@
 """Writes a site over a store, or over a lab's results branch."""
 
+import csv
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,7 +51,9 @@ class _SiteWriter:
         except OSError as error:
             if not (path := Path(error.filename or "")).is_relative_to(experiment.folder):
                 raise  # The site's disk is at fault, and not the experiment.
-            listing.damage.append(f"{path.relative_to(self.reports.store.root).as_posix()}: {error.strerror}.")
+            self.reports.withdraw(listing, f"{path.name}: {error.strerror}")
+        except (csv.Error, ValueError, RecursionError) as error:
+            self.reports.withdraw(listing, str(error))
         return listing
 
     def write(self, experiments: Sequence[StoredExperiment], rows: Sequence[Row]) -> BuiltSite:

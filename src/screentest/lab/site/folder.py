@@ -83,6 +83,6 @@ class SiteFolder:
 
     def remove(self) -> None:
         self._remove(self.listed.sha256)
-        (self.root / LIST).unlink()
+        (self.root / LIST).unlink(missing_ok=True)
         with suppress(OSError):  # It holds more.
             self.root.rmdir()

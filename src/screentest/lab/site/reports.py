@@ -83,6 +83,11 @@ class ReportFolders:
         links = {name: f"{_FOLDER}/{listing.slug}/{name}" for name in {_PAGE, _PICTURE} & folder.listed.sha256.keys()}
         listing.report, listing.picture = links.get(_PAGE), links.get(_PICTURE)
 
+    def withdraw(self, listing: Listing, why: str) -> None:
+        """An earlier copy would go on giving its verdict to whoever has its address."""
+        listing.damage.append(f"Its report could not be copied ({why}). Run `screentest report`.")
+        SiteFolder(self.site / _FOLDER / listing.slug).remove()
+
     def remove_all_but(self, slugs: Collection[str]) -> int:
         gone = [path.parent for path in self.site.glob(f"{_FOLDER}/*/{LIST}") if path.parent.name not in slugs]
         for folder in gone:
