@@ -1,6 +1,7 @@
 """The album holds the present result, with a key of either kind. A real server runs the tests that its key suits."""
 
 import json
+import re
 import shutil
 import tarfile
 from datetime import UTC, datetime, timedelta
@@ -247,6 +248,11 @@ def test_the_demo_is_archived_only_when_asked(lab, stand_in):
         "screentest: demo-find",
     ]
     assert all(f"/albums/{id}" in said for id in stand_in.albums)
+    claimed, searched = (album["description"].splitlines() for album in stand_in.albums.values())
+    assert re.fullmatch(r"Pops a clip: 0\.0 → \d\.\d with sparse in crowded\.", claimed[2])
+    assert re.match(r"Harm at that setting: 0 of .* At the others: [1-9]", searched[1])
+    clips = [asset for asset in stand_in.assets.values() if "crowded_sparse" in asset["originalFileName"]]
+    assert {bool(re.search(r"\npops: \d+, at \d\.\d", clip["exifInfo"]["description"])) for clip in clips} == {True}
 
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

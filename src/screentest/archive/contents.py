@@ -120,15 +120,17 @@ def _cover(outcome: Outcome, shown: list[Item]) -> Item:
 
 
 def items_of(outcome: Outcome, superseded: Sequence[RenderResult], store: Store, tally: ArchiveTally) -> list[Item]:
-    """The irreplaceable come first. What has to be left out is told in `tally`."""
+    """The irreplaceable come first, and then the cover, since Immich makes thumbnails in the order of arrival.
+
+    What has to be left out is told in `tally`.
+    """
     items = list(_originals(outcome, superseded, store, tally))
     if shown := list(_decodable(_shown(outcome), outcome, tally)):
-        items += shown
         try:
             items.append(_cover(outcome, shown))
         except BadInput as error:
             tally.problems += error.problems
-    return items
+    return items + shown
 
 
 def awaited(outcome: Outcome) -> set[str]:

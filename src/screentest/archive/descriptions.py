@@ -58,8 +58,8 @@ def _pops(render: RenderResult) -> str:
     if not clip or clip.popping.count is None:
         return "not measured"
     times = list(dict.fromkeys(f"{frame / clip.fps:.1f}" for frame in sorted(p.frame for p in clip.popping.events)))
-    more = f" (+{len(times) - _MOST_POPS} more)" if times[_MOST_POPS:] else ""
-    return f"at {', '.join(times[:_MOST_POPS])} s{more}" if times else "none found"
+    more = " and later" if times[_MOST_POPS:] else ""
+    return f"{clip.popping.count}, at {', '.join(times[:_MOST_POPS])} s{more}" if times else "none found"
 
 
 def _harm(pair: PairResult) -> str:
@@ -101,12 +101,22 @@ def _pops_line(lines: Sequence[Line]) -> str:
     return f"Pops a clip: {_one_line(parts, '; ', _ALBUM_LINE - 25)}." if parts else "No pops were found."
 
 
+def _flagged_in(pairs: Sequence[PairResult]) -> str:
+    flagged, worst = sum(pair.harm_score >= 1 for pair in pairs), max(pair.harm_score for pair in pairs)
+    return f"{flagged} of {len(pairs)} pairs flagged, and the worst scores {worst:.2f}"
+
+
 def _harm_and_pops(analysis: Analysis) -> Iterator[str]:
+    """The settings that a search turned down are told apart, or their harm would seem to be its choice's."""
+    pairs = [pair for pair in analysis.pairs if pair.measurement]
+    choice = analysis.search and analysis.search.choice
+    chosen = [pair for pair in pairs if choice and pair.variant.arm == choice.arm]
     if analysis.harms:
         yield _one_line(list(map(verdicts.harm_sentence, analysis.harms)), " ", _ALBUM_LINE - 10)
-    elif pairs := [pair for pair in analysis.pairs if pair.measurement]:
-        flagged, worst = sum(pair.harm_score >= 1 for pair in pairs), max(pair.harm_score for pair in pairs)
-        yield f"Harm: {flagged} of {len(pairs)} pairs flagged. The worst scores {worst:.2f}, where 1 is harmed."
+    elif chosen and (others := [pair for pair in pairs if pair not in chosen]):
+        yield f"Harm at that setting: {_flagged_in(chosen)}, where 1 is harmed. At the others: {_flagged_in(others)}."
+    elif pairs:
+        yield f"Harm: {_flagged_in(pairs)}, where 1 is harmed."
     if analysis.pairs:
         yield _pops_line(analysis.lines)
 
