@@ -65,15 +65,15 @@ class Standing:
     def advice(self) -> Advice:
         """A claim that only shows a change, or that a feared one is absent, recommends nothing."""
         decided = [each for each in self.claims if each.judgement.verdict != "undecided"]
-        unfavourable = any(_has_good_end(each) and not each.is_favourable for each in decided)
+        unfavourable = any(has_good_end(each) and not each.is_favourable for each in decided)
         unusable = any(render.state in ("out_of_memory", "rejected") for render in self.renders)
         if self.harms or self.breaches or self.collapsed or unfavourable or unusable:
             return "avoid"
-        are_good = (_has_good_end(c) and c.judgement.verdict == "supported" and not c.marks for c in self.claims)
+        are_good = (has_good_end(c) and c.judgement.verdict == "supported" and not c.marks for c in self.claims)
         return "use" if self.claims and all(are_good) else "open"
 
 
-def _has_good_end(judged: Judged) -> bool:
+def has_good_end(judged: Judged) -> bool:
     return judged.metric.worse != "either" or judged.comparison.claim.variant in ("no_worse", "equivalent")
 
 

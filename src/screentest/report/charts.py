@@ -24,6 +24,16 @@ def round_ticks(values: Sequence[float]) -> list[float]:
     return [round(n * step, 6) for n in range(first, max(last, first + 1) + 1)]
 
 
+class Axis:
+    def __init__(self, values: Sequence[float], start: float, end: float) -> None:
+        self.values, self._start, self._end = round_ticks(values), start, end
+        self.ticks = [(self.at(value), f"{value:g}") for value in self.values]
+
+    def at(self, value: float) -> float:
+        share = (value - self.values[0]) / (self.values[-1] - self.values[0])
+        return round(self._start + share * (self._end - self._start), 1)
+
+
 @dataclass(frozen=True)
 class Chart:
     name: str

@@ -84,4 +84,6 @@ def grids(analysis: Analysis) -> Iterator[tuple[str, Table]]:
                 *_cause(cells, analysis.collapsed),
                 "Each cell: the clips with a fault or a pop, and the mean of their pops.",
             ]
-            yield f"{scene}, {arm}: by setting", Table(["Setting", *_words(tops)], rows, notes)
+            in_rows = ([render for top in tops for render in cells.get((*side, top), [])] for side in sides)
+            subjects = [max(row, key=lambda render: _is_faulty(render, analysis.collapsed)) for row in in_rows]
+            yield f"{scene}, {arm}: by setting", Table(["Setting", *_words(tops)], rows, notes, subjects)

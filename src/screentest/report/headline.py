@@ -8,6 +8,8 @@ from typing import Literal, get_args
 from screentest.analysis.analysis import Analysis
 from screentest.analysis.records import PairResult
 from screentest.analysis.standing import NOTABLE_SPEED_UP, Advice, Standing, standings
+from screentest.measure.measurement import PairMeasurement
+from screentest.measure.meters.popping.record import Pop
 from screentest.report import search
 from screentest.report.tables import fault_text
 
@@ -140,13 +142,17 @@ def _without_variants(analysis: Analysis) -> Headline:
     return Headline(_with_doubts(lead, doubts), "No verdict", "unsure")
 
 
+def _is_recommended(analysis: Analysis, ranked: Sequence[Standing]) -> bool:
+    """A gate that another variant failed is no reason against the best, but one that a baseline failed is."""
+    has_loose_breach = len(analysis.breaches) > sum(len(standing.breaches) for standing in ranked)
+    return ranked[0].advice == "use" and _is_clean(analysis) and not has_loose_breach
+
+
 def _advice(analysis: Analysis, ranked: Sequence[Standing]) -> tuple[str, Tone]:
     best = ranked[0]
     if best.advice == "avoid":
         return "Keep the baseline", "bad"
-    # A gate that another variant failed is no reason against this one, but one that a baseline failed is.
-    has_loose_breach = len(analysis.breaches) > sum(len(standing.breaches) for standing in ranked)
-    if best.advice == "use" and _is_clean(analysis) and not has_loose_breach:
+    if _is_recommended(analysis, ranked):
         is_alone = all(standing.advice != "avoid" for standing in ranked)
         return f"Use {best.arm}" if best.has_gain else f"{best.arm} holds up", "good" if is_alone else "unsure"
     if not best.claims:
@@ -174,6 +180,22 @@ def headline(analysis: Analysis) -> Headline:
     return Headline(_with_doubts(f"{short}: {'; '.join(clauses)}.", list(_doubts(analysis, ranked))), short, tone)
 
 
+def chosen_arm(analysis: Analysis) -> str | None:
+    """Names the variant that the headline says to use, if there is one."""
+    if analysis.search:
+        choice = analysis.search.choice
+        return choice.arm if choice and choice.confirmed else None
+    ranked = sorted(standings(analysis), key=_rank)
+    return ranked[0].arm if ranked and _is_recommended(analysis, ranked) and ranked[0].has_gain else None
+
+
+def _telling_frame(pop: Pop, pair: PairMeasurement) -> int:
+    """When a thing comes back, the arms agree again, so the frame before says more."""
+    likeness = pair.per_frame.likeness
+    is_return = pop.frame < len(likeness) and likeness[pop.before_frame] < likeness[pop.frame]
+    return pop.before_frame if is_return else pop.frame
+
+
 def moment_of(pair: PairResult) -> Moment:
     """Finds the frame at which the variant is at its worst, or failing any fault, furthest from its baseline."""
     found, clip = pair.measurement, pair.variant.measurement
@@ -185,7 +207,7 @@ def moment_of(pair: PairResult) -> Moment:
     if fault := max(own, key=lambda each: each.frames, default=None):
         return Moment(pair, fault.frame + fault.frames // 2, f"The variant has a fault: {fault_text(fault, clip)}.")
     if sign := next(iter(found.harm.findings), None):
-        frame = pop.frame if pop and sign.kind == "popping" else sum(sign.frames) // 2
+        frame = _telling_frame(pop, found) if pop and sign.kind == "popping" else sum(sign.frames) // 2
         return Moment(pair, min(frame, clip.frames - 1), sign.text)
     unharmed = f"No harm was found: it scores {found.harm.score:.2f}, where 1 is harmed."
     if pop:

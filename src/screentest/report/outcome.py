@@ -10,6 +10,7 @@ from screentest.media.crops import Crop
 from screentest.media.decode import Clip
 from screentest.media.label import Label
 from screentest.store.records import Archive
+from screentest.store.votes import Votes
 
 
 def labelled_path(folder: Path, *renders: RenderResult) -> Path:
@@ -52,6 +53,7 @@ class Outcome:
     """These labelled copies could not be made, and `problems` says why."""
     problems: Sequence[str] = ()
     report: Path | None = None
+    votes: Votes = field(default_factory=Votes)
 
     def _made(self, path: Path) -> Path | None:
         return None if path in self.unmade else path

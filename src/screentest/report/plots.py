@@ -1,16 +1,15 @@
-"""Plots over a whole experiment: a dot for every measurement, and speed against harm."""
+"""Plots over a whole experiment, as files: a dot for every measurement, and speed against harm."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 from textwrap import wrap
 
 from screentest.analysis.analysis import Analysis
-from screentest.analysis.differences import difference
-from screentest.analysis.lines import Line
-from screentest.measure.metric import Metric
-from screentest.report.charts import round_ticks
+from screentest.analysis.records import RenderResult
+from screentest.experiment.pairing import BASELINE
+from screentest.report.charts import Axis
+from screentest.report.trade_off import TradeOff
 from screentest.store.files import safe_name
 
 WIDTH, RIGHT, TOP = 540, 522, 28
@@ -45,20 +44,10 @@ class Plot:
         return self.bottom + 24 + 15 * len(self.legend)
 
 
-class _Axis:
-    def __init__(self, values: Sequence[float], start: float, end: float) -> None:
-        self._values, self._start, self._end = round_ticks(values), start, end
-        self.ticks = [(self.at(value), f"{value:g}") for value in self._values]
-
-    def at(self, value: float) -> float:
-        share = (value - self._values[0]) / (self._values[-1] - self._values[0])
-        return round(self._start + share * (self._end - self._start), 1)
-
-
 def _strips(name: str, rows: dict[str, list[tuple[float, str, str]]]) -> Plot:
     labels = [wrap(label, _MAX_LABEL, break_on_hyphens=False) for label in rows]
     left, pitch = 16 + 6.2 * max(len(line) for label in labels for line in label), 5 + _LINE * max(map(len, labels))
-    axis = _Axis([value for row in rows.values() for value, *_ in row], left, RIGHT)
+    axis = Axis([value for row in rows.values() for value, *_ in row], left, RIGHT)
     dots = [
         # Spread over the row's height, so that equal values all show.
         Dot(axis.at(value), round(TOP + pitch * (number + 0.2 + 0.6 * (place + 0.5) / len(row)), 1), role, words)
@@ -69,6 +58,18 @@ def _strips(name: str, rows: dict[str, list[tuple[float, str, str]]]) -> Plot:
     return Plot(f"all_{safe_name(name)}", name, left, TOP + pitch * len(rows), axis.ticks, y_ticks, dots)
 
 
+def row_of(render: RenderResult) -> str:
+    return f"{render.scene} {render.arm}"
+
+
+def role_of(render: RenderResult) -> str:
+    return "baseline" if render.is_control or render.plain_arm == BASELINE else "variant"
+
+
+def has_unfit_time(render: RenderResult) -> bool:
+    return bool(render.timing.cold or render.timing.shared)
+
+
 def _every_measurement(analysis: Analysis) -> Iterator[Plot]:
     """The named metrics come first, and are drawn even if they never varied."""
     named = dict.fromkeys([*analysis.named_metrics, analysis.metrics["harm"], analysis.metrics["popping.count"]])
@@ -77,39 +78,28 @@ def _every_measurement(analysis: Analysis) -> Iterator[Plot]:
         rows: dict[str, list[tuple[float, str, str]]] = defaultdict(list)
         for render, values in done:
             if metric.name in values and (number := values[metric.name].finite) is not None:
-                is_unfit = metric.kind == "time" and (render.timing.cold or render.timing.shared)
-                is_baseline = render.is_control or render.plain_arm == "baseline"
-                role = "unfit" if is_unfit else "baseline" if is_baseline else "variant"
-                rows[f"{render.scene} {render.arm}"].append((number, role, f"{render.name}: {number:.4g}"))
+                role = "unfit" if metric.kind == "time" and has_unfit_time(render) else role_of(render)
+                rows[row_of(render)].append((number, role, f"{render.name}: {number:.4g}"))
         numbers = {number for row in rows.values() for number, *_ in row}
         is_faint = metric.kind == "harm" and max(numbers, default=0) < _NOTABLE_HARM
         if (len(numbers) > 1 and not is_faint) or (numbers and metric in named):
             yield _strips(metric.name, rows)
 
 
-def _speed_against(metric: Metric, lines: Sequence[Line]) -> Iterator[Plot]:
-    points = []
-    for line in lines:
-        speed = line.speed_up("time.sampling_s") or line.speed_up("time.total_s")
-        if speed and (harms := [d for pair in line.pairs if (d := difference(metric, pair)) is not None]):
-            points.append((speed.ratio, fmean(harms), f"{line.first.scene} {line.first.arm}"))
-    if points:
-        left, bottom = 56, 220
-        across, up = (
-            _Axis([1, *(p[0] for p in points)], left, RIGHT),
-            _Axis([0, *(p[1] for p in points)], bottom, TOP + 12),
-        )
-        dots = [Dot(across.at(x), up.at(y), "variant", words, str(n)) for n, (x, y, words) in enumerate(points, 1)]
-        title = f"Speed-up (across) against {metric.name}: its mean {'log ratio' if metric.is_ratio else 'change'}"
-        legend = [line for dot in dots for line in wrap(f"{dot.mark}: {dot.words}", _MAX_LEGEND)]
-        ticks = [(at, f"{words}×") for at, words in across.ticks]
-        yield Plot(f"speed_{safe_name(metric.name)}", title, left, bottom, ticks, up.ticks, dots, legend)
+def _as_file(trade_off: TradeOff) -> Plot:
+    left, bottom, metric = 56, 220, trade_off.metric
+    across = Axis([1, *(point.speed for point in trade_off.points)], left, RIGHT)
+    up = Axis([0, *(point.centre for point in trade_off.points)], bottom, TOP + 12)
+    dots = [
+        Dot(across.at(point.speed), up.at(point.centre), "chosen" if point.is_chosen else "variant", point.arm, str(n))
+        for n, point in enumerate(trade_off.points, 1)
+    ]
+    keys = (f"{dot.mark}: {dot.words}{' (the choice)' if dot.role == 'chosen' else ''}" for dot in dots)
+    legend = [line for key in keys for line in wrap(key, _MAX_LEGEND)]
+    title = f"{trade_off.across} (across) against {trade_off.up}"
+    ticks = [(at, f"{words}×") for at, words in across.ticks]
+    return Plot(f"speed_{safe_name(metric.name)}", title, left, bottom, ticks, up.ticks, dots, legend)
 
 
-def plots_of(analysis: Analysis) -> list[Plot]:
-    if not analysis.name:
-        return []
-    swept = [line for line in analysis.lines if line.first.setting]
-    claimed = (claim.metric for claim in analysis.settings.claims if not analysis.metrics[claim.metric].is_cost)
-    harms = (analysis.metrics[name] for name in dict.fromkeys(["harm", *claimed, "popping.count", "mean_abs_diff"]))
-    return [*(plot for metric in harms for plot in _speed_against(metric, swept)), *_every_measurement(analysis)]
+def plots_of(analysis: Analysis, trade_offs: Sequence[TradeOff]) -> list[Plot]:
+    return [*map(_as_file, trade_offs), *_every_measurement(analysis)] if analysis.name else []

@@ -13,15 +13,19 @@ from jinja2.runtime import Context
 from screentest import __version__
 from screentest.measure.meters.distance import DistanceMeter
 from screentest.measure.meters.sound import SoundMeter
-from screentest.report import charts, grids, morning, plots, search, tables, verdicts
-from screentest.report.cards import Card, cards_of
+from screentest.report import answer, charts, grids, morning, plots, search, tables, verdicts
+from screentest.report.cards import Addresses, Card, cards_of
 from screentest.report.data import csv_text, measurement_rows, table_rows
 from screentest.report.documents import as_json, breach_document, choice_document, claim_document, harm_document
 from screentest.report.graphs import graph_files, write_graphs
-from screentest.report.headline import headline
+from screentest.report.headline import headline, worst_moment
+from screentest.report.matrix import matrix_of
 from screentest.report.outcome import Outcome
 from screentest.report.prose import as_markdown_text, prose_as_html, prose_as_markdown, without_title
+from screentest.report.stills import stills_of
 from screentest.report.summary import summary_of
+from screentest.report.tones import Tones
+from screentest.report.trade_off import trade_offs_of
 from screentest.store.files import write_text
 from screentest.store.store import write_record
 
@@ -44,10 +48,11 @@ TEMPLATES = Environment(
     keep_trailing_newline=True,
     auto_reload=False,
 )
+TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 TEMPLATES.filters.update(link=_link, text=as_markdown_text, as_html=prose_as_html, quoted=prose_as_markdown)
 TEMPLATES.filters.update(address=partial(quote, safe=":/%[]"))
 TEMPLATES.globals.update(charts=charts, grids=grids, morning=morning, plots=plots, tables=tables, verdicts=verdicts)
-TEMPLATES.globals.update(search=search, headline=headline)
+TEMPLATES.globals.update(search=search, headline=headline, answer=answer)
 
 
 def _write_choice(outcome: Outcome) -> None:
@@ -94,12 +99,19 @@ def write_report(outcome: Outcome) -> Outcome:
     def plot_path(plot: plots.Plot | charts.Chart) -> Path:
         return folder / "charts" / f"{plot.name}.svg"
 
-    cards, drawn = cards_of(outcome), plots.plots_of(analysis)
+    cards, tones, trade_offs = cards_of(outcome), Tones(analysis), trade_offs_of(analysis)
+    drawn, address, worst = plots.plots_of(analysis, trade_offs), Addresses(cards), worst_moment(analysis)
     page = {
         "analysis": analysis,
         "outcome": outcome,
         "prose": without_title(analysis.prose, analysis.title),
         "cards": cards,
+        "address": address,
+        "lead": address.card_of(worst.pair if worst else None) or next(iter(cards), None),
+        "stills": stills_of(analysis, folder),
+        "tones": tones,
+        "matrix": matrix_of(analysis, address),
+        "trade_offs": trade_offs,
         "graphs": graph_files(analysis, folder),
         "drawn": drawn,
         "plot_path": plot_path,

@@ -30,8 +30,8 @@ def unmeasured(rendered: Rendered) -> Outcome:
     return Outcome(describe(experiment, records, registry.metrics), store.experiment_folder(experiment.name))
 
 
-def _analysed(preflight: Preflight, records: Records) -> Analysis:
-    analysis = analysed(preflight, records, bench_for(preflight))
+def _analysed(preflight: Preflight, records: Records, bench: Bench) -> Analysis:
+    analysis = analysed(preflight, records, bench)
     skipped = {render.key: render.skip for render in analysis.skipped if render.skip}
     preflight.save_skips(skipped, preflight.skips().is_budget_spent)
     look, refuted = analysis.look, list(analysis.refutations)
@@ -51,12 +51,11 @@ def report(rendered: Rendered, with_clips: bool = True) -> Outcome:
         keep_first_refutations(store, rendered.preflight.experiment)
         absent = [f"{why} Until then their clips do not play." for why in fetch_pruned(rendered.preflight)]
         log.info("Measuring")
-        records = gather(rendered)
+        records, bench = gather(rendered), bench_for(rendered.preflight)
         records = replace(records, notes=(*records.notes, *absent))
         with labelling(name, folder, records if with_clips else Records()) as labelled:
-            outcome = labelled(
-                with_pictures(Outcome(_analysed(rendered.preflight, records), folder, store.archive(name)))
-            )
+            analysis = _analysed(rendered.preflight, records, bench)
+            outcome = labelled(with_pictures(Outcome(analysis, folder, store.archive(name), votes=bench.votes)))
         return write_report(outcome)
 
 

@@ -60,20 +60,20 @@ class Votes:
     def last(self, voter: str, on: Subject) -> Vote | None:
         return self._last.get(on, {}).get(voter)
 
-    def _answers(self, on: Subject) -> list[int]:
+    def answers(self, on: Subject) -> list[int]:
         return [vote.answer for vote in self._last.get(on, {}).values()]
 
     def preference(self, baseline_id: str, variant_id: str) -> float | None:
         """The mean over voters: 1 if all prefer the variant, -1 if all prefer the baseline."""
-        answers = self._answers(OnPair(baseline=baseline_id, variant=variant_id))
+        answers = self.answers(OnPair(baseline=baseline_id, variant=variant_id))
         return fmean(answers) if answers else None
 
     def count(self, baseline_id: str, variant_id: str) -> int:
-        return len(self._answers(OnPair(baseline=baseline_id, variant=variant_id)))
+        return len(self.answers(OnPair(baseline=baseline_id, variant=variant_id)))
 
     def pop_verdict(self, content_id: str, frame: int, box: Box) -> bool | None:
         """Whether most voters saw the pop; None when nobody judged it, or they are split."""
-        balance = sum(self._answers(OnPop(clip=content_id, frame=frame, box=box)))
+        balance = sum(self.answers(OnPop(clip=content_id, frame=frame, box=box)))
         return balance > 0 if balance else None
 
 
