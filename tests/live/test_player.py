@@ -16,7 +16,7 @@ from screentest.rehearsal.server import rehearsal_host
 from tests.live.firefox import running_firefox
 from tests.support.clips import tone, write_clip
 from tests.support.commands import Lab
-from tests.support.graphs import edited, patched, scene
+from tests.support.graphs import edited, node, scene
 from tests.test_popping import ramp, with_ball, yard
 
 pytestmark = pytest.mark.live
@@ -43,7 +43,8 @@ def comparison(tmp_path_factory):
 @pytest.fixture(scope="module")
 def sweep(tmp_path_factory):
     lab, size = Lab(tmp_path_factory.mktemp("sweep") / "lab"), {"3.width": 192, "3.height": 112, "3.length": 24}
-    lab.experiment(SWEEP, baseline=edited(scene(), size), turbo=edited(patched("RehearsalTurbo", steps=8), size))
+    turbo = {"6": node("RehearsalTurbo", image=["3", 0], steps=8), "4.images": ["6", 0]}
+    lab.experiment(SWEEP, baseline=edited(scene(), size), turbo=edited(scene(), size | turbo))
     with rehearsal_host() as url:
         lab("run", "trial", "--host", url, status=1)
     return lab.store / "experiments/trial/report.html"
@@ -191,11 +192,11 @@ def test_the_first_screen_has_the_answer_the_failed_gates_and_the_worst_pair(vis
 
 def test_the_address_holds_the_pair_the_frame_and_the_view(visit, sweep):
     page = visit(sweep)
-    page.locator(".cell[title*='steps=14 seed 2']").click()
+    page.locator(".cell[title*='steps=14 seed 8']").click()
     press(page, "ArrowLeft", "ArrowRight", "ArrowRight", "2", "z", "Shift+ArrowDown")
     expect(page).to_have_url(re.compile(r"#pair=\w+&frame=\d+&view=wipe&zoom=\d+,0.500,0.[5-9]\d*[1-9]"))
     sent = visit(page.url)
-    expect_pair(sent, "steps=14 seed 2")
+    expect_pair(sent, "steps=14 seed 8")
     assert sent.locator("output").inner_text() == page.locator("output").inner_text()
     assert np.abs(pane(sent, 0) - pane(page, 0)).mean() < 2
     page.go_back()
@@ -207,11 +208,11 @@ def test_claims_rows_and_dots_lead_to_their_pairs(visit, sweep):
     page = visit(sweep)
     page.get_by_text("Every measurement").click()
     leads = {
-        ".verdict .dot[title*='steps=14 seed 3']": "steps=14 seed 3",
+        ".verdict .dot[title*='steps=14 seed 9']": "steps=14 seed 9",
         ".verdict:has-text('steps=30') .watch": "steps=30",
         ".data tr:has-text('steps=14') td >> nth=0": "steps=14",
         ".answer .point[title*='steps=4:']": "steps=4 ",
-        "[data-metric=harm] .dot[title*='steps=4 seed 1']": "steps=4 seed 1",
+        "[data-metric=harm] .dot[title*='steps=4 seed 7']": "steps=4 seed 7",
     }
     for selector, name in leads.items():
         page.locator("[data-metric=harm]").scroll_into_view_if_needed()
@@ -243,7 +244,7 @@ def test_the_matrix_sorts_plays_and_is_worked_by_keys(visit, sweep):
     press(page, "Escape")
     expect(page.locator(".cell:focus img")).to_have_attribute("alt", name.get_attribute("alt"))
     page.get_by_role("button", name="Play all").click()
-    page.locator("#matrix .legend").scroll_into_view_if_needed()
+    page.locator("#matrix table").evaluate("(table) => table.scrollIntoView()")
     expect(page.locator(".cell video")).to_have_count(12)
 
 
