@@ -52,6 +52,7 @@ def test_a_name_gives_the_stored_report_and_only_an_earlier_export_is_replaced(l
     files = contents(lab.folder / "trial-report.zip")
     assert [name for name in files if name.endswith(".mp4")] == []
     assert b"](clips/" not in files["trial-report/report.md"]
+    assert b'href="clips/' not in files["trial-report/report.html"]
     mine = lab.write("mine.zip", b"mine")
     assert "not replaced" in lab("export", "trial", "--out", mine, status=2).err
     assert mine.read_bytes() == b"mine"

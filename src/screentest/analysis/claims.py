@@ -15,6 +15,7 @@ from screentest.analysis.marks import (
     pair_marks,
     ruin_marks,
     scenes_of_one_take,
+    vote_marks,
 )
 from screentest.analysis.records import PairResult, Records, RenderResult
 from screentest.analysis.schedule.trials import Sample, Trial
@@ -95,6 +96,7 @@ def _marks(judged: Judged, sample: Sample, grounds: Grounds) -> list[Mark]:
         *pair_marks(metric, used, records, grounds.breaches),
         *one_take_marks(scenes_of_one_take(metric, used, records)),
         *(harm_marks(done, grounds.harms) if judged.is_favourable else ()),
+        *(vote_marks(done) if judged.is_favourable else ()),
         *(ruin_marks(sample, metric, judged.is_by_scene) if is_for_all and judged.is_favourable else ()),
         *history_marks(claim_id(claim), list(judged.keys), variants, among, records.history),
     ]

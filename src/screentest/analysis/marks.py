@@ -17,6 +17,7 @@ from screentest.store.records import Entry
 MarkKind = Literal[
     "refused",
     "harmed",
+    "voted_worse",
     "ruined_seeds",
     "gated",
     "untreated",
@@ -30,6 +31,7 @@ MarkKind = Literal[
 ]
 AMENDMENTS: tuple[MarkKind, ...] = ("changed_after_renders", "judged_before", "was_one_of_more")
 _AS_LONG = 0.97
+_FEWEST_VOTES = 3
 _BEYOND_CHANCE = 3  # about one harmless pair in twelve is flagged
 # Takes are 15 to 25 dB apart. Those that are made from one loaded video are close by design.
 _ONE_TAKE_DB = {False: 35, True: 39}
@@ -98,6 +100,14 @@ def harm_marks(pairs: Sequence[PairResult], harms: Sequence[ArmHarm]) -> Iterato
     if words:
         found = "; ".join(dict.fromkeys(words))
         yield Mark("harmed", f"The variant is harmed ({found}). A harmed clip can be fast, and free of pops.")
+
+
+def vote_marks(pairs: Sequence[PairResult]) -> Iterator[Mark]:
+    """People see what no meter does, so their dislike casts doubt well before it would be significant."""
+    cast = [pair.preference for pair in pairs if pair.preference is not None]
+    worse, better = sum(each < 0 for each in cast), sum(each > 0 for each in cast)
+    if worse >= _FEWEST_VOTES and worse > 2 * better:
+        yield Mark("voted_worse", f"Blind votes prefer the baseline in {worse} of the {len(cast)} pairs that have any.")
 
 
 def ruin_marks(sample: Sample, metric: Metric, is_by_scene: bool) -> Iterator[Mark]:

@@ -38,6 +38,10 @@ class Standing:
     def collapsed(self) -> int:
         return sum(len(line.collapsed) for line in self.lines)
 
+    @property
+    def flagged(self) -> int:
+        return sum(pair.harm_score >= 1 for pair in self.pairs)
+
     def speed_up(self, name: str = "time.total_s") -> SpeedUp | None:
         """It is over the pairs of all its scenes together."""
         pairs, skipped, collapsed = (

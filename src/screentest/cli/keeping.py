@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from screentest.stages.prune import Lot, Pruning
 
 _KINDS = {
-    "labelled": "labelled copies, which can be made again",
+    "labelled": "labelled copies, which can be made again from their originals",
     "archived": "originals that are in Immich",
     "unarchived": "originals that are NOT known to be in Immich",
 }
@@ -75,6 +75,10 @@ def _tell(pruning: "Pruning", going: list["Lot"], freed: int) -> None:
         for (name, is_kept, what), lots in sorted(alike.items())
     ]
     print_table(Table(["Experiment", "", "What", "Clips", "Size"], rows))
+    if any(not lot.size_bytes for lot in going):
+        say("A clip that has another hard link, as in a site, frees nothing until that goes too.")
+    if any(lot.kind == "unarchived" for lot in going):
+        say("An original that Immich lacks is lost with its labelled copies, unless its host still has it.")
     if not going:
         say("There is nothing to remove.")
     elif pruning.is_done:

@@ -136,11 +136,13 @@ def site(
     from dataclasses import asdict
 
     from screentest.lab.site.build import site_of_results, site_of_store
+    from screentest.stages.report_copy import secrets_of
 
+    secrets = set(secrets_of(options.settings(store)))
     if results or repository:
-        built = site_of_results(_lab(store, repository), out, clips)
+        built = site_of_results(_lab(store, repository), out, clips, secrets)
     else:
-        built = site_of_store(options.settings(store).open_store(), out, clips)
+        built = site_of_store(options.settings(store).open_store(), out, clips, secrets)
     complain("warning", built.warnings)
     if as_json:
         print_json(asdict(built))

@@ -112,7 +112,12 @@ def _unreported_renders(experiment: StoredExperiment, summary: Summary) -> list[
     written = datetime.fromtimestamp((experiment.folder / "summary.json").stat().st_mtime, UTC)
     own = (render for render in experiment.renders if render.experiment == summary.name)
     is_behind = any(submitted(render) > max(written, summary.as_of or written) for render in own)
-    return ["It has renders that were made after its report."] if is_behind else []
+    if is_behind:
+        return ["It has renders that were made after its report."]
+    differs = any(keys.last and summary.planned not in (None, keys.last) for keys in experiment.of_kind(Keys))
+    if differs and (experiment.folder / "keys.json").stat().st_mtime > written.timestamp():
+        return ["Its workflows or seeds were changed after its report."]
+    return []
 
 
 def _set_progress(row: Row, renders: list[Render]) -> None:
@@ -128,7 +133,7 @@ def _set_progress(row: Row, renders: list[Render]) -> None:
 
 def row_of(experiment: StoredExperiment) -> Row:
     row = Row(next((source.branch for source in experiment.of_kind(Source)), ""), experiment.name)
-    row.votes = len(experiment.of_kind(Vote))
+    row.votes = len({(vote.voter, vote.on) for vote in experiment.of_kind(Vote)})
     if summary := experiment.summary:
         refuted = (claim for each in experiment.of_kind(Refutations) for claim in each.claims)
         earlier = earlier_refutations(summary, refuted, len(experiment.of_kind(Entry)))

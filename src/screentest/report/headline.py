@@ -15,6 +15,8 @@ from screentest.report.tables import fault_text
 
 Tone = Literal["good", "bad", "unsure"]
 _MOST_NAMED = 3
+# A harmless pair is flagged now and then, so a few decide nothing. But nobody should be spared the look.
+_AFTER_A_LOOK = "if its harmed pairs look right to you"
 _SEEN_FAULTS = ("black", "frozen", "collapsed", "flicker")
 
 
@@ -44,7 +46,8 @@ def _listed(parts: Sequence[str]) -> str:
 def _bought(standing: Standing) -> Iterator[str]:
     job, sampling = standing.speed_up(), standing.speed_up("time.sampling_s")
     if found := job or sampling:
-        words = "not clearly faster" if found.may_be_none else f"{found.ratio:.1f} times as fast"
+        times = f"{found.ratio:.1f} times as fast" if found.ratio > 1 else f"{1 / found.ratio:.1f} times as slow"
+        words = "not clearly faster" if found.may_be_none else times
         is_small = 1 / NOTABLE_SPEED_UP < found.ratio < NOTABLE_SPEED_UP
         yield ("about as fast" if is_small else words) + ("" if job else " at sampling")
     if peaks := standing.saved_vram:
@@ -64,8 +67,8 @@ def _costs(standing: Standing) -> Iterator[str]:
         scenes = list(dict.fromkeys(scene for harm in standing.harms for scene in harm.scenes))
         where = _listed(scenes) if len(scenes) < _MOST_NAMED else _counted(len(scenes), "scene")
         yield f"harmed ({', '.join(kinds)})" + (f" in {where}" if len(standing.lines) > 1 else "")
-    elif flagged := sum(pair.harm_score >= 1 for pair in pairs):
-        yield f"harmed in {flagged} of {_counted(len(pairs), 'pair')}"
+    elif standing.flagged:
+        yield f"harmed in {standing.flagged} of {_counted(len(pairs), 'pair')}"
     gates = dict.fromkeys(each.gate for each in standing.breaches if not each.is_ruin and each.gate != "evidence")
     if gates and not standing.collapsed:
         yield f"outside the gate on {_listed(list(gates))}"
@@ -90,7 +93,7 @@ def _clause(standing: Standing, unit: str) -> str:
     if not standing.pairs:
         return f"{standing.arm} is {costs}" if costs else f"{standing.arm} has no measured pair"
     if costs:
-        found = f"is {bought} but {costs}" if bought else f"is {costs}"
+        found = f"is {bought} {'and' if 'as slow' in bought else 'but'} {costs}" if bought else f"is {costs}"
     else:
         found = f"is {bought} with no harm found" if bought else "has no harm found"
     return f"{standing.arm} {found} ({_how_sure(standing, unit)})"
@@ -128,6 +131,8 @@ def _of_search(analysis: Analysis) -> Headline:
     name = search.choice_name(analysis, choice)
     if doubts or analysis.harms or analysis.doubts:
         return Headline(_with_doubts(answer, doubts), f"{name}, with doubts", "unsure")
+    if any(each.flagged for each in standings(analysis) if each.arm == choice.arm):
+        return Headline(answer, f"{name}, {_AFTER_A_LOOK}", "unsure")
     return Headline(f"Use {answer}", f"Use {name}", "good")
 
 
@@ -154,16 +159,19 @@ def _advice(analysis: Analysis, ranked: Sequence[Standing]) -> tuple[str, Tone]:
         return "Keep the baseline", "bad"
     if _is_recommended(analysis, ranked):
         is_alone = all(standing.advice != "avoid" for standing in ranked)
-        return f"Use {best.arm}" if best.has_gain else f"{best.arm} holds up", "good" if is_alone else "unsure"
+        words = f"Use {best.arm}" if best.has_gain else f"{best.arm} holds up"
+        if best.flagged:
+            return f"{words}, {_AFTER_A_LOOK}", "unsure"
+        return words, "good" if is_alone else "unsure"
     if not best.claims:
         return "No verdict without a claim" if analysis.name else "No verdict from one pair", "unsure"
     is_open = any(judged.judgement.verdict == "undecided" for judged in best.claims)
     return "Not decided" if is_open else "Not safe to recommend", "unsure"
 
 
-def _rank(standing: Standing) -> tuple[int, float]:
+def _rank(standing: Standing) -> tuple[int, bool, float]:
     found = standing.speed_up()
-    return get_args(Advice).index(standing.advice), -found.ratio if found else 0
+    return get_args(Advice).index(standing.advice), not standing.claims, -found.ratio if found else 0
 
 
 def headline(analysis: Analysis) -> Headline:

@@ -18,6 +18,9 @@ def prose_as_html(prose: str) -> Markup:
     for token in tokens:
         if token.type.startswith("heading_"):  # they sit under the report's own
             token.tag = f"h{min(6, max(3, int(token.tag[1]) + 1))}"
+        for link in (child for child in token.children or [] if child.type == "link_open"):
+            if not re.match(r"[a-zA-Z][\w+.-]*:|//", str(link.attrs["href"])):  # Its file is not beside the report.
+                link.attrs = {"title": link.attrs["href"]}
     return Markup(_SAFE.renderer.render(tokens, _SAFE.options, {}))
 
 

@@ -1,8 +1,6 @@
 """One zip of an experiment's report, for someone outside the lab."""
 
 import os
-import re
-from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,14 +10,13 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 from screentest.errors import BadInput
 from screentest.experiment.experiment import folder_at
 from screentest.experiment.plan import results_of
-from screentest.render.address import address_in
 from screentest.report.prose import without_clip_links
 from screentest.settings import Settings
 from screentest.stages.check import check_offline
 from screentest.stages.preflight import Preflight, Rendered
 from screentest.stages.prune import stored_folder
 from screentest.stages.report import report
-from screentest.stages.report_copy import CopiedReport, copy_report
+from screentest.stages.report_copy import CopiedReport, copy_report, secrets_of, without_dead_links
 from screentest.stages.unpruning import kept_from_pruning
 from screentest.store.files import atomically, write_text
 from screentest.store.store import Store
@@ -62,15 +59,6 @@ def _target(out: Path | None, folder: Path) -> Path:
     return out.absolute()
 
 
-def _own_secrets(settings: Settings) -> Iterator[str]:
-    """They are in no record, but an experiment's prose or a metric's words could repeat one."""
-    yield from (settings.get("immich_api_key") or "").split()
-    yield from re.split(r"[\s,]+", settings.get("notify") or "")
-    with suppress(BadInput):
-        if address := address_in(settings):
-            yield from (*address.query.values(), *(value.split()[-1] for value in address.headers.values()))
-
-
 def _with_results(path: Path, settings: Settings, store: Store) -> Preflight | None:
     """Returns None if a new report would be an empty one, as for results that were pulled without their clips."""
     if not (path.exists() or store.source(path.as_posix()) or store.source(path.name)):
@@ -89,7 +77,7 @@ def _write_zip(source: Path, names: list[str], root: str, target: Path) -> None:
 
 def export(path: Path, settings: Settings, out: Path | None, clips: bool) -> Exported:
     settings = settings.for_experiment(folder_at(path))
-    store, secrets, folders = settings.open_store(), set(_own_secrets(settings)), []
+    store, secrets, folders = settings.open_store(), set(secrets_of(settings)), []
     preflight = _with_results(path, settings, store)
     folder = store.experiment_folder(preflight.experiment.name) if preflight else stored_folder(store, path)
     name, target = preflight.experiment.name if preflight else folder.name, _target(out, folder)
@@ -108,5 +96,8 @@ def export(path: Path, settings: Settings, out: Path | None, clips: bool) -> Exp
             copied = copy_report(folder, copy, clips, secrets, folders)
         if "report.md" in copied.files and any(each.startswith("clips/") for each in copied.left_out):
             write_text(copy / "report.md", without_clip_links((copy / "report.md").read_text(encoding="utf-8")))
+        if not clips:
+            page = (copy / "report.html").read_text(encoding="utf-8")
+            write_text(copy / "report.html", without_dead_links(page, copied.files))
         _write_zip(copy, copied.files, _root_name(folder), target)
     return Exported(target, f"{_root_name(folder)}/report.html", copied, warnings)

@@ -51,7 +51,7 @@ class Preflight:
         on_host = {used: sha256 for used, sha256 in self.sha256.items() if used in inputs and not inputs[used].local}
         self.store.remember_host_inputs(name, on_host)
         self.store.remember_graphs(name, self.experiment.resolver.made)
-        self.store.remember_keys(name, (cell.key for cell in self.cells))
+        self.store.remember_keys(name, [cell.key for cell in self.cells])
         known = {id for entry in self.store.history(name) for id in entry.made}
         if made := [id for id in map(claim_id, self.experiment.settings.claims) if id not in known]:
             self.store.add_history(name, Entry(made=made))

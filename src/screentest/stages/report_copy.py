@@ -14,6 +14,8 @@ from urllib.parse import quote, unquote
 from screentest.errors import BadInput
 from screentest.experiment.secrets import Secrets
 from screentest.experiment.workflow_file import parse_workflow
+from screentest.render.address import address_in
+from screentest.settings import Settings
 from screentest.stages.scrubbing import Scrubber
 from screentest.store.files import atomically, id_of, link_or_copy, write_text
 
@@ -25,6 +27,8 @@ _PLAYED = re.compile(r"originals/.*|.*\.(mp4|webm)")
 _NAME = r"""[^\s/\\:*?"'<>|#&$`;\[\]()]+"""
 _LINK = re.compile(rf"(?<![\w/])(?:clips|originals|pops|stills|charts)/{_NAME}\.\w+")
 _DEVICE = re.compile(r"^(con|prn|aux|nul|com\d|lpt\d)\.(?=.*\.)", re.I)  # Windows has no file of such a name.
+_SCRIPT_OR_TAG = re.compile(r"(?P<script><script\b[^>]*>.*?</script>)|<\w[^>]*>", re.S)
+_FILE_LINK = re.compile(r'\s(?:href|src|poster)="(?![a-zA-Z][\w+.-]*:|#)(?P<path>[^"#?]+)[^"]*"')
 _LONGEST_NAME = 110  # Windows allows a whole path 260 characters, and unzipping adds folders.
 
 
@@ -37,6 +41,22 @@ class CopiedReport:
     """These lost a secret, a local path, or their embedded graph."""
     left_out: dict[str, str] = field(default_factory=dict)
     """The report links to these, and each has the reason why it is not there."""
+
+
+def secrets_of(settings: Settings) -> Iterator[str]:
+    """They are in no record, but an experiment's prose or a metric's words could repeat one."""
+    yield from (settings.get("immich_api_key") or "").split()
+    yield from re.split(r"[\s,]+", settings.get("notify") or "")
+    with suppress(BadInput):
+        if address := address_in(settings):
+            yield from (*address.query.values(), *(value.split()[-1] for value in address.headers.values()))
+
+
+def without_dead_links(page: str, files: Collection[str]) -> str:
+    def alive(link: re.Match[str]) -> str:
+        return link[0] if unquote(unescape(link["path"])) in files else ""
+
+    return _SCRIPT_OR_TAG.sub(lambda found: found["script"] or _FILE_LINK.sub(alive, found[0]), page)
 
 
 def _decoded(page: str) -> str:

@@ -68,6 +68,8 @@ class Summary(Versioned):
     """If it tells of an earlier refutation, it has read this many entries of the history."""
     design: str | None = None
     """This is a digest of the page and the planned renders. Earlier releases wrote none, nor any doubts."""
+    planned: str | None = None
+    """This is a digest of the planned renders alone, as in `Keys.last`."""
     commit: Annotated[str, Field(pattern=rf"^[0-9a-f]+({_DIRTY})?$")] | None = None
     planned_at: AwareDatetime | None = None
     voted_at: AwareDatetime | None = None

@@ -305,6 +305,8 @@ class Keys(Versioned):
     """Every key that an experiment has planned, so that its records can be picked out from all the others."""
 
     keys: list[PathPart] = []
+    last: str | None = None
+    """This is a digest of those that it planned last, in this store."""
 
 
 class Refutation(Record):

@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 import uuid
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from screentest.errors import BadInput
 from screentest.store.branch_records import Source, Stage, StageName
 from screentest.store.checksums import checksum
-from screentest.store.files import safe_name, write_text
+from screentest.store.files import id_of, safe_name, write_text
 from screentest.store.graph_records import MadeGraph, MadeGraphs
 from screentest.store.records import FORMAT, Archive, Entry, HostInputs, Keys, Pruned, Render, Skips, Versioned
 
@@ -115,9 +115,9 @@ class Store:
         path = self.experiment_folder(experiment) / "keys.json"
         return read_record(path, Keys).keys if path.exists() else []
 
-    def remember_keys(self, experiment: str, keys: Iterable[str]) -> None:
+    def remember_keys(self, experiment: str, keys: Collection[str]) -> None:
         every = sorted({*self.keys(experiment), *keys})
-        write_record(self.experiment_folder(experiment) / "keys.json", Keys(keys=every))
+        write_record(self.experiment_folder(experiment) / "keys.json", Keys(keys=every, last=id_of(sorted(set(keys)))))
 
     def skips(self, experiment: str) -> Skips | None:
         path = self.experiment_folder(experiment) / "skips.json"

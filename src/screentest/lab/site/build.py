@@ -1,7 +1,7 @@
 """Writes a site over a store, or over a lab's results branch."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,13 +33,14 @@ _STORES_OWN = ("experiments", "renders", "measurements", "branches", "locks", "m
 class _SiteWriter:
     site: SiteFolder
     reports: ReportFolders
+    own_secrets: Collection[str]
     secrets: set[str] = field(default_factory=set)
     visits: list[Visit] = field(default_factory=list)
 
     def _listing(self, row: Row, experiment: StoredExperiment) -> Listing:
         graphs = graphs_by_key(experiment)
         listing = listing_of(row, slug_of(row.name), experiment, graphs.values())
-        self.secrets |= (secrets := Secrets.of(graphs.values()).found)
+        self.secrets |= (secrets := {*Secrets.of(graphs.values()).found, *self.own_secrets})
         reported: list[ReportedRender] = []
         try:
             reported = reported_renders(experiment)
@@ -67,7 +68,7 @@ class _SiteWriter:
             else:
                 listings.append(Listing(row, slug_of(f"{row.name} {row.branch}")))
         listings, trends = in_site_order(listings), trends_of(self.visits)
-        page = Scrubber(self.secrets, self.reports.local).markup(index_page(listings, trends))
+        page = Scrubber({*self.secrets, *self.own_secrets}, self.reports.local).markup(index_page(listings, trends))
         with self.site.replaced() as staged:
             write_text(staged / _INDEX, page)
             if not self.site.is_taken(_NO_JEKYLL):
@@ -84,14 +85,14 @@ def _site_folder(out: Path, store: Store) -> SiteFolder:
     return site
 
 
-def site_of_store(store: Store, out: Path, clips: bool = True) -> BuiltSite:
+def site_of_store(store: Store, out: Path, clips: bool, secrets: Collection[str]) -> BuiltSite:
     """The store is only read."""
     experiments, site = stored_experiments(store), _site_folder(out, store)
     reports = ReportFolders(store, site.root, clips, [store.root, Path.cwd()])
-    return _SiteWriter(site, reports).write(experiments, list(map(row_of, experiments)))
+    return _SiteWriter(site, reports, secrets).write(experiments, list(map(row_of, experiments)))
 
 
-def site_of_results(lab: Lab, out: Path, clips: bool = True) -> BuiltSite:
+def site_of_results(lab: Lab, out: Path, clips: bool, secrets: Collection[str]) -> BuiltSite:
     """Its states and doubts are the register's. The branch has no clips, so any come from the lab's store.
 
     If `out` holds the last site, only the reports that have changed are copied again.
@@ -100,4 +101,4 @@ def site_of_results(lab: Lab, out: Path, clips: bool = True) -> BuiltSite:
     with TemporaryDirectory(prefix=".site-", dir=lab.store.root) as scratch:  # Here its clips can be hard links.
         shared = Snapshot(lab, Path(scratch), clips)
         reports = ReportFolders(shared.store, site.root, clips, [lab.store.root, Path.cwd()], shared)
-        return _SiteWriter(site, reports).write(stored_experiments(shared.store), rows)
+        return _SiteWriter(site, reports, secrets).write(stored_experiments(shared.store), rows)

@@ -3,8 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from html import unescape
-from urllib.parse import unquote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -13,6 +11,7 @@ from screentest.lab.register_file import duration
 from screentest.lab.site import chart
 from screentest.lab.site.listing import Listing
 from screentest.lab.site.trends import Trend
+from screentest.stages.report_copy import without_dead_links
 
 _TEMPLATES = Environment(
     loader=PackageLoader("screentest.lab.site"),
@@ -22,8 +21,6 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(duration=duration, counted=lambda count, noun: f"{count} {noun}{'' if count == 1 else 's'}")
-_SCRIPT_OR_TAG = re.compile(r"(?P<script><script\b[^>]*>.*?</script>)|<\w[^>]*>", re.S)
-_FILE_LINK = re.compile(r'\s(?:href|src|poster)="(?![a-zA-Z][\w+.-]*:|#)(?P<path>[^"#?]+)[^"]*"')
 _BODY = re.compile(r"<body\b[^>]*>|(?=<(?:header|main|h1)\b)|\Z")
 
 
@@ -51,9 +48,4 @@ def report_bar(listing: Listing, lacks_clips: bool) -> str:
 
 def report_page(page: str, bar: str, files: Collection[str]) -> str:
     """Puts the bar at its top, and takes out the links to files that are not among `files`."""
-
-    def alive(link: re.Match[str]) -> str:
-        return link[0] if unquote(unescape(link["path"])) in files else ""
-
-    page = _SCRIPT_OR_TAG.sub(lambda found: found["script"] or _FILE_LINK.sub(alive, found[0]), page)
-    return _BODY.sub(lambda opening: opening[0] + bar, page, count=1)
+    return _BODY.sub(lambda opening: opening[0] + bar, without_dead_links(page, files), count=1)
