@@ -1,8 +1,11 @@
+# screentest lab files, version 2
 platform: linux
 outputs: [{name: store}]
 params:
   SCREENTEST_REPOSITORY:
   SCREENTEST_GIT_KEY:
+  SCREENTEST_HOST_KEY:
+  SCREENTEST_NOTIFY:
   SCREENTEST_MAIN_BRANCH:
   SCREENTEST_BRANCH:
   IMMICH_URL:

@@ -1,3 +1,4 @@
+# screentest lab files, version 2
 platform: linux
 inputs: [{name: main}]
 run: {path: screentest, args: [pipeline, lint, main]}

@@ -1,9 +1,12 @@
+# screentest lab files, version 2
 platform: linux
 inputs: [{name: experiment}]
 outputs: [{name: store}, {name: plan}]
 params:
   SCREENTEST_REPOSITORY:
   SCREENTEST_GIT_KEY:
+  SCREENTEST_HOST_KEY:
+  SCREENTEST_NOTIFY:
   SCREENTEST_MAIN_BRANCH:
   SCREENTEST_BRANCH:
 run: {path: screentest, args: [branch, plan, experiment, --store, store, --locks, plan/locks.json]}

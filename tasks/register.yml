@@ -1,7 +1,12 @@
+# screentest lab files, version 2
 platform: linux
+inputs: [{name: branches}]
 caches: [{path: store}]  # only to save fetching every branch anew
 params:
   SCREENTEST_REPOSITORY:
   SCREENTEST_GIT_KEY:
+  SCREENTEST_HOST_KEY:
+  SCREENTEST_NOTIFY:
   SCREENTEST_MAIN_BRANCH:
-run: {path: screentest, args: [register, --push, --store, store]}
+  SCREENTEST_SITE_URL:
+run: {path: screentest, args: [register, --push, --store, store, --stalled, branches/stalled.json]}

@@ -1,9 +1,12 @@
+# screentest lab files, version 2
 platform: linux
 inputs: [{name: store}, {name: gpu}]
 outputs: [{name: store}]
 params:
   SCREENTEST_REPOSITORY:
   SCREENTEST_GIT_KEY:
+  SCREENTEST_HOST_KEY:
+  SCREENTEST_NOTIFY:
   SCREENTEST_MAIN_BRANCH:
   SCREENTEST_BRANCH:
 run: {path: screentest, args: [branch, render, --store, store, --lock, gpu/metadata]}

@@ -205,6 +205,7 @@ def test_an_experiment_at_the_root_is_named_by_its_branch(forge, lab, host, push
 def test_a_branch_may_not_take_anothers_name(forge, lab, pushed):
     pushed.plan()
     forge.branch("copy", "exp/sparse")
+    lab.write("experiments/trial/EXPERIMENT.md", "Another idea.")
     forge.push()
     assert rows(lab)["copy", "trial"] == ("blocked", "plan")
     build = forge.build("copy")

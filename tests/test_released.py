@@ -253,6 +253,7 @@ def test_the_labs_own_pipeline_files_take_a_finished_branch_through_without_rend
     known = SimpleNamespace(
         lab=lab, remote=remote, vars=settings, folder=folder, from_scratch=False, meanwhile=lambda said: None
     )
+    known.programs, known.kill_when = [], None
     build, report = Build(known, "exp/walk"), "experiments/walk/report.json"
     before = json.loads(git(remote, "show", f"results:{report}"))
 

@@ -45,7 +45,8 @@ _PATHS = ("store", "comfyui_ca_file")
 _NAMES_OR_PATHS = ("detector", "image_model", "prompt_model", "speech_model")
 # The file may be a branch's, so it has no say in which repository and which main branch are trusted.
 _VARIABLES = _IN_FILE | {
-    key: (f"SCREENTEST_{key.upper()}",) for key in ("repository", "git_key", "branch", "main_branch")
+    key: (f"SCREENTEST_{key.upper()}",)
+    for key in ("repository", "git_key", "host_key", "branch", "main_branch", "site_url")
 }
 
 

@@ -8,13 +8,14 @@ import os
 import re
 import subprocess
 import sys
+import uuid
 from itertools import count
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 import yaml
 
-from tests.support.commands import ROOT, Outcome
+from tests.support.commands import ROOT, Outcome, wait_until
 from tests.support.forked import CONTEXT, run_main
 
 AUTHOR = ["-c", "user.name=lab", "-c", "user.email=lab@localhost", "-c", "commit.gpgsign=false"]
@@ -45,11 +46,16 @@ class Forge:
         """Whether the resource's executables are started as Concourse starts them, which is slow."""
         self.meanwhile = lambda said: None
         """Runs beside each call of the resource, and can read what it has said so far."""
+        self.kill_when = None
+        """A call of the resource that begins while this is set is killed once it holds."""
+        self.programs = []
         self.vars = {
             **yaml.safe_load((ROOT / "pipelines/vars.yml").read_text()),
             "repository": self.remote.as_uri(),
             "git_private_key": "a key that file:// does not ask for",
             "immich_api_key": "unused",
+            "news": "",
+            "retry": "none",
         }
 
     def git(self, *arguments):
@@ -69,9 +75,24 @@ class Forge:
     def results(self):
         return git(self.remote, "-c", "core.quotePath=false", "ls-tree", "-r", "--name-only", "results").splitlines()
 
-    def edit_results(self, files):
+    def refuse(self, refs):
+        """From now on the remote takes no push to these, as if they were protected."""
+        (hook := self.remote / "hooks/update").parent.mkdir(exist_ok=True)
+        hook.write_text(f'#!/bin/sh\ncase "$1" in {refs}) echo protected; exit 1;; esac\n')
+        hook.chmod(0o755)
+
+    def over_ssh(self):
+        """Reaches the remote through an `ssh` that runs its command here. Returns a count of the connections."""
+        (calls := (folder := self.folder()) / "calls").touch()
+        (folder / "ssh").write_text(f'#!/bin/sh\necho >> {calls}\nfor last; do :; done\nexec sh -c "$last"\n')
+        (folder / "ssh").chmod(0o755)
+        self.programs.insert(0, str(folder))
+        self.vars["repository"] = f"git@forge.invalid:{self.remote}"
+        return lambda: len(calls.read_text())
+
+    def edit_results(self, files, branch="results"):
         """Commits by hand to the results branch. Each value is a text, or fields to set in the record."""
-        git(self._folder, "clone", "-q", "-b", "results", self.remote, clone := self.folder())
+        git(self._folder, "clone", "-q", "-b", branch, self.remote, clone := self.folder())
         for name, content in files.items():
             (path := clone / name).parent.mkdir(parents=True, exist_ok=True)
             path.write_text(content if isinstance(content, str) else json.dumps(json.loads(path.read_text()) | content))
@@ -92,7 +113,9 @@ class Build:
 
     def __init__(self, forge, branch):
         self.forge, self.branch, self.artifacts = forge, branch, {}
-        self.url = f"http://ci.invalid/builds/{id(self)}"
+        self.source = {}
+        """These keys are added to the source of every resource."""
+        self.url = f"http://ci.invalid/builds/{uuid.uuid4().hex}"
         file = "branch-pipeline-template.yml" if branch else "pipelines/base.yml"
         self._pipeline = yaml.safe_load((ROOT / file).read_text())
 
@@ -127,6 +150,8 @@ class Build:
         step = self._step("task", name)
         task = yaml.safe_load((ROOT / step["file"].removeprefix("main/")).read_text())
         assert task["run"]["path"] == "screentest"
+        if {"name": "branches"} in task.get("inputs", []) and "branches" not in self.artifacts:
+            self.get("branches", self.check("branches").json[0])
         folder = self._mounted(each["name"] for each in task.get("inputs", []))
         for each in task.get("outputs", []):
             self.artifacts[each["name"]] = folder / each["name"]
@@ -140,11 +165,12 @@ class Build:
         source = next(each["source"] for each in self._pipeline["resources"] if each["name"] == resource)
         env = {
             **os.environ,
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "PATH": os.pathsep.join([*self.forge.programs, str(Path(sys.executable).parent), os.environ["PATH"]]),
             "TMPDIR": str(self.forge.remote.parent),
             "BUILD_URL": self.url,
+            "BUILD_PIPELINE_INSTANCE_VARS": json.dumps({"branch": self.branch}),
         }
-        request = json.dumps({"source": self._filled(source), **request})
+        request = json.dumps({"source": self._filled(source) | self.source, **request})
         if self.forge.from_scratch:
             command = [ROOT / "deploy/resource" / executable, *arguments]
             done = subprocess.run(command, input=request, capture_output=True, text=True, env=env, cwd="/")
@@ -152,7 +178,11 @@ class Build:
         with NamedTemporaryFile() as out, NamedTemporaryFile() as err:
             settings = [executable, *map(str, arguments)], "/", env, out.name, err.name, request
             process = CONTEXT.Process(target=run_main, args=settings, daemon=True)
+            kill_when = self.forge.kill_when
             process.start()
+            if kill_when:
+                wait_until(kill_when)
+                process.kill()
             self.forge.meanwhile(Path(err.name).read_text)
             process.join(240)
             process.kill()
@@ -174,16 +204,21 @@ class Build:
     def put(self, name, status=0):
         return self._put(self._step("put", name), status)
 
-    def acquire(self, *names):
-        version = self._put({**self._step("put", "gpu"), "params": {"acquire": names}}, 0).json["version"]
-        self.get("gpu", version)
+    def acquire(self, *names, status=0):
+        said = self._put({**self._step("put", "gpu"), "params": {"acquire": names}}, status)
+        if status:
+            return None
+        self.get("gpu", said.json["version"])
         return (self.artifacts["gpu"] / "metadata").read_text()
 
     def put_errored(self, name):
         return self._put(self._step("put", name)["on_error"], 0)
 
-    def publish(self):
-        return self._put(self._step("task", "plan")["ensure"], 0)
+    def hook(self, name, job="run-changed-workflows"):
+        return self._put(next(each for each in self._pipeline["jobs"] if each["name"] == job)[name], 0)
+
+    def publish(self, after="plan"):
+        return self._put(self._step("task", after)["ensure"], 0)
 
     def plan(self, status=0):
         """Returns the values of the `across` that takes the lock."""

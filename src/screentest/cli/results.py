@@ -75,6 +75,9 @@ def push(
 
 def register(
     push: Annotated[bool, typer.Option("--push", help="Commit it to main on the remote, not here.")] = False,
+    stalled: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="With --push: the branches that the pipeline has given up.")
+    ] = None,
     store: options.StorePath = None,
     repository: options.RepositoryUrl = None,
     as_json: options.AsJson = False,
@@ -82,13 +85,16 @@ def register(
     """Rewrite EXPERIMENT_REGISTER.md from the branches and their results."""
     from dataclasses import asdict
 
-    from screentest.lab.register import push_register, write_register
+    from screentest.lab.register_job import run_register_job
+    from screentest.lab.register_writing import write_register
 
-    rows, changed = (push_register if push else write_register)(_lab(store, repository))
+    lab = _lab(store, repository)
+    done = run_register_job(lab, options.settings(store), stalled) if push else write_register(lab)
     if as_json:
-        print_json({"experiments": [asdict(row) for row in rows], "changed": changed})
+        print_json({"experiments": [asdict(row) for row in done.rows], "changed": done.changed, "branch": done.branch})
     else:
-        say(f"EXPERIMENT_REGISTER.md lists {len(rows)} experiments{'' if changed else ', as it did'}.")
+        where = f" on {done.branch}" if done.branch else ""
+        say(f"EXPERIMENT_REGISTER.md{where} lists {len(done.rows)} experiments{'' if done.changed else ', as it did'}.")
 
 
 def status(
@@ -128,6 +134,9 @@ def site(
         bool, typer.Option("--results", help="Read the results branch, and not the store. --repository does so too.")
     ] = False,
     clips: Annotated[bool, typer.Option(help="Copy the clips that the store has.")] = True,
+    push: Annotated[
+        bool, typer.Option("--push", help="Make it of the results branch, and commit it to the branch screentest-site.")
+    ] = False,
     store: options.StorePath = None,
     repository: options.RepositoryUrl = None,
     as_json: options.AsJson = False,
@@ -136,10 +145,13 @@ def site(
     from dataclasses import asdict
 
     from screentest.lab.site.build import site_of_results, site_of_store
+    from screentest.lab.site.push import push_site
     from screentest.stages.report_copy import secrets_of
 
     secrets = set(secrets_of(options.settings(store)))
-    if results or repository:
+    if push:
+        built = push_site(_lab(store, repository), secrets)
+    elif results or repository:
         built = site_of_results(_lab(store, repository), out, clips, secrets)
     else:
         built = site_of_store(options.settings(store).open_store(), out, clips, secrets)

@@ -6,6 +6,9 @@ from screentest.concourse.lab_files import LabFiles
 from screentest.concourse.layout import BASE, TASKS, TEMPLATE, VARS, read_vars
 from screentest.concourse.steps import follow_pipeline
 from screentest.concourse.variables import UNKNOWN
+from screentest.git.repository import HOST_KEY
+
+_OF_AN_INSTANCE = ("branch", "revision", "main_revision", "news", "retry")
 
 
 def lint(folder: Path) -> list[Path]:
@@ -19,10 +22,13 @@ def lint(folder: Path) -> list[Path]:
             lab.refuse_secrets(lab.read(path))
     if has_vars:  # Without the vars, each use of one would be a problem of its own.
         lab.values = lab.read_var_file(folder / VARS)
+        if (key := lab.values.get("host_key")) and not HOST_KEY.fullmatch(str(key)):  # It goes into a command.
+            advice = "Give the last two words of one line that ssh-keyscan prints, such as `ssh-ed25519 AAAA...`"
+            lab.problems.append(f"{folder / VARS}: host_key is not an SSH key. {advice}.")
         follow_pipeline(lab, folder / BASE, lab.values)
         if all(path != folder / TEMPLATE for path, _ in lab.followed):
             if not lab.problems:
                 lab.problems.append(f"{folder / BASE}: no step sets {TEMPLATE}. Add a set_pipeline for it.")
-            follow_pipeline(lab, folder / TEMPLATE, {**lab.values, "branch": UNKNOWN})
+            follow_pipeline(lab, folder / TEMPLATE, {**lab.values, **dict.fromkeys(_OF_AN_INSTANCE, UNKNOWN)})
     lab.problems.raise_if_any()
     return list(lab.documents)

@@ -7,9 +7,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from screentest.errors import BadInput
+from screentest.masking import without_credentials
 
 Version = dict[str, str]
 
@@ -19,9 +20,10 @@ class _Given(BaseModel):
 
 
 class ResourceSource(_Given):
-    kind: Literal["branches", "results", "gpus", "immich"]
-    repository: str = Field(min_length=1, repr=False)
+    kind: Literal["branches", "results", "gpus", "immich", "signal", "message"]
+    repository: str = Field(default="", repr=False, validate_default=True)
     private_key: str | None = Field(default=None, repr=False)
+    host_key: str | None = None
     main_branch: str = "main"
     pattern: str = ".*"
     branch: str | None = None
@@ -29,6 +31,18 @@ class ResourceSource(_Given):
     public_url: str | None = None
     api_key: str | None = Field(default=None, repr=False)
     comfyui_header: str | None = Field(default=None, repr=False)
+    lease_s: float = Field(default=300, gt=0, allow_inf_nan=False)
+    watch: bool = False
+    news: str = ""
+    """A change of it makes Concourse check the resource."""
+    notify: str | None = Field(default=None, repr=False)
+
+    @field_validator("repository")
+    @classmethod
+    def _is_given(cls, repository: str, known: ValidationInfo) -> str:
+        if not repository and known.data.get("kind") not in ("signal", "message"):
+            raise ValueError("this kind needs one")
+        return repository
 
 
 class Params(_Given):
@@ -37,7 +51,8 @@ class Params(_Given):
     release: bool = False
     store: str | None = None
     branch: str | None = None
-    stopped: Literal["preflight", "lock", "render", "archive"] | None = None
+    stopped: Literal["preflight", "lock", "render", "build", "compare", "archive"] | None = None
+    how: Literal["failed", "errored", "aborted"] | None = None
 
 
 class Request(BaseModel):
@@ -50,6 +65,11 @@ class Request(BaseModel):
 class ResourceReply:
     version: Version
     metadata: Mapping[str, str] = field(default_factory=dict)
+
+
+def build_url() -> str | None:
+    """Only a get or a put is told it."""
+    return without_credentials(os.environ.get("BUILD_URL", "")) or None
 
 
 def _request(text: bytes) -> Request:

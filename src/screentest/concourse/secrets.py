@@ -7,7 +7,7 @@ from screentest.concourse.documents import tables, texts
 from screentest.concourse.variables import SECRET, find_vars
 
 _NAME = re.compile(
-    r"(^|_)(pass(word|wd|phrase)|secret|token|authorization|comfyui_header"
+    r"(^|_)(pass(word|wd|phrase)|secret|token|authorization|comfyui_header|notify(_urls?)?"
     r"|(api|private|access|secret|git|ssh|deploy|client|json|signing|encryption|immich)_?key)$"
 )
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY")

@@ -18,6 +18,7 @@ _HOOKS = ("on_success", "on_failure", "on_abort", "on_error", "ensure")  # from 
 _CONTAINER_KEYS = ("platform", "image_resource", "rootfs_uri", "container_limits")
 _TASK_KEYS = (*_CONTAINER_KEYS, "params", "run", "inputs", "outputs", "caches")
 _FOLDER_PARAMS = {"screentest": "store", "pool": "release", "git": "repository"}  # of a put, by resource type
+_BRANCH_FILES = ["branches.json", "instances.json", "stalled.json"]
 _SHAPES: dict[type, str] = {YamlMap: "keys and values", list: "a list", Text: "text"}
 
 
@@ -126,8 +127,8 @@ class Steps:
             contents, path = scope.artifacts[artifact], self.lab.folder / rest.lstrip("/")
             if contents == "main" and ".." not in Path(rest).parts and path.is_file():
                 return path
-            if contents == "main" or (contents == "branch list" and rest != "branches.json"):
-                names = [p.name for p in path.parent.glob("*")] if contents == "main" else ["branches.json"]
+            if contents == "main" or (contents == "branch list" and rest not in _BRANCH_FILES):
+                names = [p.name for p in path.parent.glob("*")] if contents == "main" else _BRANCH_FILES
                 self._say(file.place, f"{file} does not exist.{suggestion(path.name, names)} Add it, or mend the name")
             elif must_read:
                 self._say(

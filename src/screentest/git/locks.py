@@ -4,23 +4,24 @@ That resource is not used: aborted while it waits, its child process lives on, c
 """
 
 import logging
-import random
 import re
-import time
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from pydantic import Field
+
 from screentest.errors import BadInput
-from screentest.git.repository import GitFailed, Mirror
+from screentest.git.repository import Mirror
 from screentest.masking import without_credentials
+from screentest.store.records import FORMAT, Record, Versioned
+from screentest.store.store import record_text
 
 log = logging.getLogger(__name__)
 LOCKS_BRANCH = "gpu-locks"
 POOL = "gpus"
 _NAME = r"[A-Za-z0-9][A-Za-z0-9._-]*"  # it passes through a Concourse var
-_POLL_S = 10
-_MAX_FAILED_POLLS = 60
+_QUEUE = f"{POOL}/queue.json"
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,82 @@ class Lock:
     def shown_url(self) -> str:
         return without_credentials(self.url)
 
+    @property
+    def holder(self) -> str | None:
+        """This is the URL of the build that has it. A lock that a person claimed by hand has none."""
+        found = re.search(r"Build URL: (\S+)", self.claim_message)
+        return found[1] if found else None
+
+
+class Ticket(Record):
+    """A build has one from when it asks for a GPU until it gives it back."""
+
+    build_url: str
+    branch: str | None = None
+    gpus: list[str]
+    lease_s: float
+
+
+class Tickets(Versioned):
+    in_order: list[Ticket] = Field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Pool:
+    locks: list[Lock]
+    tickets: list[Ticket]
+
+    def held_by(self, build_url: str) -> list[Lock]:
+        return [lock for lock in self.locks if lock.holder == build_url]
+
+    @property
+    def waiting(self) -> list[Ticket]:
+        return [ticket for ticket in self.tickets if not self.held_by(ticket.build_url)]
+
+    def due_to(self, build_url: str) -> Lock | None:
+        """Returns a free lock that this build can use, and that no build ahead of it will take."""
+        free = [lock for lock in self.locks if not lock.claimed_at]
+        for ticket in self.waiting:
+            lock = next((lock for lock in free if lock.name in ticket.gpus), None)
+            if ticket.build_url == build_url:
+                return lock
+            free = [each for each in free if each is not lock]
+        return None
+
 
 def read_locks(mirror: Mirror) -> list[Lock]:
     return _locks_at(mirror, mirror.fetch(LOCKS_BRANCH))
+
+
+def read_pool(mirror: Mirror) -> Pool:
+    return pool_at(mirror, mirror.fetch(LOCKS_BRANCH))
+
+
+def pool_at(mirror: Mirror, commit: str | None) -> Pool:
+    content = b"".join(mirror.read(mirror.files(commit, _QUEUE).values()).values())
+    try:
+        if content and Versioned.model_validate_json(content).format > FORMAT:
+            raise BadInput(f"{LOCKS_BRANCH}:{_QUEUE} is written in a later format. Upgrade screentest.")
+        tickets = Tickets.model_validate_json(content).in_order if content else []
+    except ValueError:
+        log.warning("warning: %s:%s is damaged, so the builds queue up again.", LOCKS_BRANCH, _QUEUE)
+        tickets = []
+    return Pool(_locks_at(mirror, commit), tickets)
+
+
+def with_tickets(mirror: Mirror, pool: Pool, tickets: list[Ticket]) -> dict[str, str]:
+    """Returns the change of files that makes this the queue."""
+    return {} if tickets == pool.tickets else {_QUEUE: mirror.add_blob(record_text(Tickets(in_order=tickets)).encode())}
+
+
+def moved(mirror: Mirror, commit: str | None, locks: Iterable[Lock]) -> dict[str, str]:
+    """Returns the change of files that claims each free lock, and frees each claimed one."""
+    change: dict[str, str] = {}
+    for lock in locks:
+        free, held = f"{POOL}/unclaimed/{lock.name}", f"{POOL}/claimed/{lock.name}"
+        old, new = (held, free) if lock.claimed_at else (free, held)
+        change |= {old: "", new: mirror.files(commit, old)[old]}
+    return change
 
 
 def _locks_at(mirror: Mirror, commit: str | None) -> list[Lock]:
@@ -73,51 +147,3 @@ def add_lock(mirror: Mirror, name: str, url: str) -> None:
         return {path: blob for path, blob in wanted.items() if files.get(path) != blob}
 
     mirror.amend(LOCKS_BRANCH, change, f"Add the GPU {name}")
-
-
-def _moved(mirror: Mirror, commit: str | None, lock: Lock) -> dict[str, str]:
-    free, held = f"{POOL}/unclaimed/{lock.name}", f"{POOL}/claimed/{lock.name}"
-    old, new = (held, free) if lock.claimed_at else (free, held)
-    return {old: "", new: mirror.files(commit, old)[old]}
-
-
-def _try_to_claim(mirror: Mirror, names: Collection[str], build_url: str) -> Lock | None:
-    chosen: list[Lock] = []
-
-    def change(commit: str | None) -> dict[str, str]:
-        if not (locks := [lock for lock in _locks_at(mirror, commit) if lock.name in names]):
-            raise BadInput(f"The pool no longer has {' or '.join(names)}. Trigger the build again.")
-        ours = [lock for lock in locks if build_url in lock.claim_message.split()]  # as after a push with no reply
-        chosen[:] = (ours or [lock for lock in locks if not lock.claimed_at])[:1]
-        return _moved(mirror, commit, chosen[0]) if chosen and not ours else {}
-
-    mirror.amend(LOCKS_BRANCH, change, f"Claim a GPU\n\nBuild URL: {build_url}")
-    return chosen[0] if chosen else None
-
-
-def claim(mirror: Mirror, names: Collection[str], build_url: str) -> Lock:
-    """Waits for any one of these locks, through short outages of the remote too."""
-    failures, has_waited = 0, False
-    while True:
-        try:
-            if lock := _try_to_claim(mirror, names, build_url):
-                return lock
-            failures = 0
-        except GitFailed:
-            if (failures := failures + 1) > _MAX_FAILED_POLLS:
-                raise
-        if not has_waited:
-            log.info("Waiting for %s. `screentest status` shows who has it.", " or ".join(names))
-        has_waited = True
-        time.sleep(random.uniform(0.5, 1.5) * _POLL_S)
-
-
-def release(mirror: Mirror, build_url: str) -> list[str]:
-    """Frees whatever this build holds, so that it works even if the build never learnt what it had claimed."""
-
-    def change(commit: str | None) -> dict[str, str]:
-        ours = (lock for lock in _locks_at(mirror, commit) if build_url in lock.claim_message.split())
-        return {path: blob for lock in ours for path, blob in _moved(mirror, commit, lock).items()}
-
-    moved = mirror.amend(LOCKS_BRANCH, change, f"Release a GPU\n\nBuild URL: {build_url}")
-    return [path.rpartition("/")[2] for path, blob in moved.items() if blob]

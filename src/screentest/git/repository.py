@@ -22,26 +22,28 @@ from screentest.masking import without_credentials
 
 log = logging.getLogger(__name__)
 FETCHED = "refs/remotes/origin/"
+OWN_REFS = "refs/screentest/"
 SHALLOW = "--depth=1"
 _NETWORK_TIMEOUT_S = 600
 _PUSH_PATIENCE_S = 600
-_OUTRUN = re.compile("fetch first|non-fast-forward")
+_OUTRUN = re.compile("fetch first|non-fast-forward|stale info")
 _LOST_RACE = re.compile(rf"{_OUTRUN.pattern}|cannot lock|failed to (lock|update ref)|incorrect old|stale")
 _NAME_CLASH = "exists; cannot create"  # as results/old does to results; waiting would not help
 # A person's own settings must not change what we parse.
 _SETTINGS = ("-c", "core.fsmonitor=false", "-c", "log.showSignature=false")
 # Git must not mistake the checkout around a broken mirror for it, nor work on in it once the lock is free.
 _MIRROR_SETTINGS = ("--git-dir=.", "-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false")
-_FETCH_OPTIONS = ("-q", "--no-tags", "--no-write-fetch-head")  # FETCH_HEAD would hold a token in the URL.
+FETCH_OPTIONS = ("-q", "--no-tags", "--no-write-fetch-head")  # FETCH_HEAD would hold a token in the URL.
 _NO_SUCH_BRANCH = "couldn't find remote ref"
+_OTHER_HOST = "the remote's SSH host key is not the known one. If its owner changed it, put the new one in host_key."
 _SSH_OPTIONS = (
     "IdentitiesOnly=yes",
     "BatchMode=yes",
-    "StrictHostKeyChecking=accept-new",
     "ConnectTimeout=30",
     "ServerAliveInterval=15",
 )
-_IDENTITY = {"user.name": "screentest", "user.email": "screentest@localhost"}
+HOST_KEY = re.compile(r"(ssh|ecdsa|sk)-[\w.@-]+ [A-Za-z0-9+/]{40,}={0,2}")
+IDENTITY = {"user.name": "screentest", "user.email": "screentest@localhost"}
 
 
 def without_password(url: str) -> str:
@@ -55,25 +57,42 @@ class GitFailed(ServiceFailed):
     pass
 
 
+class PushRefused(GitFailed):
+    """The remote answered, and its rules forbid this push."""
+
+
 @dataclass(frozen=True)
 class Remote:
     url: str = field(repr=False)
     private_key: str = field(default="", repr=False)
+    host_key: str = ""
 
     def __str__(self) -> str:
         return without_credentials(self.url)
 
+    def _trust(self, folder: Path) -> list[str]:
+        """Returns the options that make ssh believe the pinned key alone or, without one, the first that it sees."""
+        if not self.host_key.strip():
+            return ["StrictHostKeyChecking=accept-new"]
+        if not (found := HOST_KEY.search(self.host_key)):
+            raise BadInput("host_key is not an SSH key. Give the last two words of a line that ssh-keyscan prints.")
+        (known := folder / "known_hosts").write_text(f"lab {found[0]}\n")
+        files = [f'UserKnownHostsFile="{known}"', f"GlobalKnownHostsFile={os.devnull}"]
+        return ["StrictHostKeyChecking=yes", "HostKeyAlias=lab", *files]
+
     @contextmanager
     def environment(self) -> Iterator[dict[str, str]]:
         """The key is on disk only while git runs, and never in the store."""
-        if not self.private_key.strip():
+        if not (self.private_key.strip() or self.host_key.strip()):
             yield {}
             return
         with TemporaryDirectory() as folder:
-            key = Path(folder) / "key"
-            key.touch(0o600)
-            key.write_text(self.private_key.replace("\r\n", "\n").strip() + "\n")
-            ssh = ["ssh", "-i", str(key), *(f"-o{option}" for option in _SSH_OPTIONS)]
+            ssh = ["ssh", *(f"-o{option}" for option in self._trust(Path(folder)))]
+            if self.private_key.strip():
+                key = Path(folder) / "key"
+                key.touch(0o600)
+                key.write_text(self.private_key.replace("\r\n", "\n").strip() + "\n")
+                ssh += ["-i", str(key), *(f"-o{option}" for option in _SSH_OPTIONS)]
             yield {"GIT_SSH_COMMAND": shlex.join(ssh), "GIT_TERMINAL_PROMPT": "0"}
 
 
@@ -101,7 +120,10 @@ class Repository:
         # It calls an object that it cannot unpack missing, and exits with 0.
         if done.returncode or (arguments[0] == "cat-file" and b"error: " in done.stderr):
             said = " ".join(done.stderr.decode(errors="replace").split())
-            raise GitFailed(without_credentials(f"git {arguments[0]} failed: {said}"))
+            if "Host key verification failed" in said:
+                said = _OTHER_HOST
+            is_refusal = "[remote rejected]" in said and not _LOST_RACE.search(said)
+            raise (PushRefused if is_refusal else GitFailed)(without_credentials(f"git {arguments[0]} failed: {said}"))
         return done.stdout
 
     def text(self, *arguments: str, stdin: str | bytes = b"", env: Mapping[str, str] = {}) -> str:
@@ -157,7 +179,7 @@ class Repository:
             self.run("update-index", "-z", "--index-info", stdin=entries, env=env)
             tree = self.text("write-tree", env=env)
         identity = (
-            [] if self.ask("config", "user.email") else [w for k, v in _IDENTITY.items() for w in ("-c", f"{k}={v}")]
+            [] if self.ask("config", "user.email") else [w for k, v in IDENTITY.items() for w in ("-c", f"{k}={v}")]
         )
         parents = ["-p", parent] if parent else []
         return self.text(*identity, "commit-tree", "--no-gpg-sign", *parents, tree, stdin=message)
@@ -176,8 +198,9 @@ class Mirror(Repository):
     there is stale.
     """
 
-    def __init__(self, folder: Path, remote: Remote) -> None:
+    def __init__(self, folder: Path, remote: Remote, timeout_s: float = _NETWORK_TIMEOUT_S) -> None:
         super().__init__(folder)
+        self.timeout_s = timeout_s
         self.remote, self._git = remote, Repository(folder, _MIRROR_SETTINGS)
         self._fillings: dict[object, Callable[[], object]] = {}
         """These brought in the objects that callers may still name, and are repeated after a rebuild."""
@@ -239,11 +262,16 @@ class Mirror(Repository):
         with self._lock:
             return self._git.ask(*arguments)
 
+    def _named_remote(self, command: str) -> tuple[str, dict[str, str]]:
+        """Returns what git is to call the remote, and the variables that tell it so."""
+        return self.remote.url, {}
+
     def _reach(self, command: str, options: Iterable[str], *refs: str) -> str:
         def action() -> bytes:
             with self.remote.environment() as env:
-                words = command, *options, "--", self.remote.url, *refs
-                return self._git.run(*words, env=env, timeout_s=_NETWORK_TIMEOUT_S)
+                name, settings = self._named_remote(command)
+                words = command, *options, "--", name, *refs
+                return self._git.run(*words, env=env | settings, timeout_s=self.timeout_s)
 
         output = self._mending(action)
         if command == "fetch":
@@ -255,17 +283,41 @@ class Mirror(Repository):
         lines = (line.split("\t") for line in self._reach("ls-remote", ["--heads"]).split("\n") if line)
         return {name.removeprefix("refs/heads/"): commit for commit, name in lines}
 
+    def refs(self) -> dict[str, str]:
+        """Returns the remote's branches and our own refs at this moment, by their full names."""
+        listing = self._reach("ls-remote", ["--refs"], "refs/heads/*", f"{OWN_REFS}*")
+        return {name: commit for commit, name in (line.split("\t") for line in listing.split("\n") if line)}
+
+    def swap(self, ref: str, old: str | None, new: str | None) -> bool:
+        """Moves one of the remote's refs, and says whether it was still at `old`. None is for a ref that is absent."""
+        try:
+            self._reach("push", ["-q", f"--force-with-lease={ref}:{old or ''}"], f"{new or ''}:{ref}")
+        except GitFailed as error:
+            if _LOST_RACE.search(str(error)):
+                return False
+            raise
+        return True
+
+    def fetched(self, but: Collection[str] = ()) -> dict[str, str]:
+        """Returns the commit of each branch, as it was last fetched."""
+        lines = self.text("for-each-ref", "--format=%(refname:lstrip=3) %(objectname)", FETCHED).split("\n")
+        return {name: commit for name, _, commit in (line.partition(" ") for line in lines if line) if name not in but}
+
     def fetch_all(self, but: Collection[str], *options: str) -> dict[str, str]:
         """The commit of each branch."""
         refspecs = f"+refs/heads/*:{FETCHED}*", *(f"^refs/heads/{name}" for name in but)
-        self._reach("fetch", [*_FETCH_OPTIONS, "--prune", *options], *refspecs)
-        lines = self.text("for-each-ref", "--format=%(refname:lstrip=3) %(objectname)", FETCHED).split("\n")
-        return {name: commit for name, _, commit in (line.partition(" ") for line in lines if line) if name not in but}
+        self._reach("fetch", [*FETCH_OPTIONS, "--prune", *options], *refspecs)
+        return self.fetched(but)
+
+    def catch_up(self, branch: str, refs: Mapping[str, str]) -> str | None:
+        """Does as `fetch`, but spares the connection if `refs` show that there is nothing new."""
+        commit = refs.get(f"refs/heads/{branch}")
+        return commit if commit in (None, self.commit_of(FETCHED + branch)) else self.fetch(branch)
 
     def fetch(self, branch: str, *options: str) -> str | None:
         """The branch's commit, or None if the remote has no such branch."""
         try:
-            self._reach("fetch", [*_FETCH_OPTIONS, *options], f"+refs/heads/{branch}:{FETCHED}{branch}")
+            self._reach("fetch", [*FETCH_OPTIONS, *options], f"+refs/heads/{branch}:{FETCHED}{branch}")
         except GitFailed as error:
             if _NO_SUCH_BRANCH in str(error):
                 return None

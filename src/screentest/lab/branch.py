@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,11 +11,14 @@ from tempfile import TemporaryDirectory
 from screentest.archive.server import Server, server_in
 from screentest.errors import BadInput, ScreentestError, ServiceFailed
 from screentest.experiment.plan import results_of, standing
+from screentest.git.lease import lease_beside
 from screentest.git.locks import Lock, read_locks
 from screentest.git.repository import SHALLOW, Mirror, checkout_around
 from screentest.lab.lab import Lab
+from screentest.lab.publishing import publishing
 from screentest.lab.restore import Keepers
-from screentest.lab.results_branch import ResultsBranch, after
+from screentest.lab.results_branch import ResultsBranch, after, branch_folder
+from screentest.lab.runs import STOPS
 from screentest.lab.shared_files import REPORT, Damage
 from screentest.measure.registry import Registry, built_in, lab_registry
 from screentest.render.address import Address, address_in
@@ -29,19 +32,21 @@ from screentest.stages.gather import without_result
 from screentest.stages.preflight import Preflight
 from screentest.stages.render import render
 from screentest.stages.report import report_stored
-from screentest.store.branch_records import Source, Stage, StageName
+from screentest.store.branch_records import Ending, Source, Stage, StageName
 from screentest.store.files import decode_text, read_text
 from screentest.store.records import now
 from screentest.store.store import Store, stage_path
 
 log = logging.getLogger(__name__)
-_STOPPED = "It was stopped before its end: aborted, out of time, or crashed."
 
 
 @dataclass
 class StageProgress:
     commit: str | None = None
     experiments: dict[str, list[str]] = field(default_factory=dict)
+    ending: Ending | None = None
+    renders_left: int = 0
+    seconds_each: float | None = None
 
 
 def branch_name(settings: Settings, checkout: Path = Path()) -> str:
@@ -91,7 +96,7 @@ class Branch:
 
     @cached_property
     def results(self) -> ResultsBranch:
-        return ResultsBranch(self.lab.mirror, self.store).fetch()
+        return self.lab.results_in_part().fetch(branch_folder(self.name))
 
     @cached_property
     def locks(self) -> list[Lock]:
@@ -105,15 +110,22 @@ class Branch:
     def recording(self, stage: StageName) -> Iterator[StageProgress]:
         """The record is written ahead, since an aborted task may be killed before it can say so."""
         progress = StageProgress()
-        self.note(stage, progress, _STOPPED)
+        self._note_ahead(stage, progress)
         try:
             self._not_before = self.results.next_moment(self.name)
-            self.note(stage, progress, _STOPPED)
+            self._note_ahead(stage, progress)
             yield progress
+        except KeyboardInterrupt:
+            self.note(stage, replace(progress, ending="aborted"), STOPS["aborted"])
+            raise
         except ScreentestError as error:
+            progress.ending = "outage" if isinstance(error, ServiceFailed) else None
             self.note(stage, progress, *error.problems)
             raise
         self.note(stage, progress)
+
+    def _note_ahead(self, stage: StageName, progress: StageProgress) -> None:
+        self.note(stage, replace(progress, ending="cut short"), STOPS["cut short"])
 
     def note(self, stage: StageName, progress: StageProgress, *problems: str) -> None:
         at = self._not_before = after([self._not_before])
@@ -165,11 +177,19 @@ class Branch:
         progress.commit, progress.experiments = stage.commit, {source.name: [] for source in sources}
         return sources
 
+    def _guarded(self, options: RunOptions, lock: Path | None, stack: ExitStack) -> RunOptions:
+        """Returns options under which the run keeps its lease, and outlives its worker."""
+        scratch = Path(self._scratch.name)
+        if lock and (lease := lease_beside(lock, self.lab.remote, scratch)):
+            stack.enter_context(lease.kept())
+            options = replace(options, before_post=lease.confirm)
+        return replace(options, on_record=stack.enter_context(publishing(self.lab, scratch)), may_lose_store=True)
+
     def render(self, lock: Path | None, options: RunOptions) -> None:
-        with self.recording("render") as progress:
+        with self.recording("render") as progress, ExitStack() as stack:
+            options = self._guarded(options, lock, stack)
             sources = self._sources("plan", progress)
-            # Said now, so that what was rendered before an abort is reported.
-            self.note("render", progress, _STOPPED)
+            self._note_ahead("render", progress)  # again, so that what was rendered before a kill is reported
             host = self.host_at(read_text(lock, MAX_BYTES).strip() if lock else None, options)
             for checked in filter(needs_host, map(self.check, sources)):  # the plan chose this host for these alone
                 rendered = render(self.check_on(host, checked, options), options)
@@ -178,6 +198,7 @@ class Branch:
                 lacking = (cell for cell in cells if not (cell.key in skipped or results_of(store, cell)))
                 failures = (f"{cell}: {without_result(store, cell).error}" for cell in lacking)
                 progress.experiments[checked.experiment.name] = [*rendered.problems, *failures]
+                progress.ending = "outage" if rendered.problems else progress.ending
         if problems := [f"{name}: {each}" for name, problems in progress.experiments.items() for each in problems]:
             raise ServiceFailed(*problems)
 
@@ -211,4 +232,5 @@ class Branch:
                 for preflight, found in self._reports(progress, immich, whole=True)
             ]
             progress.experiments |= {found.analysis.name: list(found.archive_problems) for found in reports}
+            progress.ending = "outage" if any(progress.experiments.values()) else None
         return reports

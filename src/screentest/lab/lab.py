@@ -1,17 +1,21 @@
 """A lab's repository, as the commands that share results reach it."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from screentest.errors import BadInput
-from screentest.git.locks import LOCKS_BRANCH
+from screentest.git.partial_mirror import PartialMirror
 from screentest.git.repository import FETCHED, Mirror, Remote, Repository
+from screentest.lab.inheritance import Sources, without_inherited
 from screentest.lab.own_experiments import Found, own_experiments
-from screentest.lab.results_branch import RESULTS_BRANCH
+from screentest.lab.results_branch import OWN_BRANCHES, ResultsBranch
 from screentest.settings import Settings
 from screentest.store.store import Store
+
+TREES_ONLY = "--filter=blob:none"
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class Branches:
     tips: dict[str, str]
     own: dict[str, list[Found]]
     """Only the branches that have an experiment of their own are here."""
+    changed: dict[str, list[Found]]
+    """These differ from main's, though they may come from another branch."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +38,21 @@ class Lab:
     def mirror(self) -> Mirror:
         return Mirror(self.store.root / "mirror.git", self.remote)
 
-    def survey(self, *fetch_options: str) -> Branches:
-        tips = self.mirror.fetch_all((RESULTS_BRANCH, LOCKS_BRANCH), *fetch_options)
+    @cached_property
+    def part(self) -> PartialMirror:
+        return PartialMirror(self.store.root / "results.git", self.remote)
+
+    def results_in_part(self) -> ResultsBranch:
+        """A stage of one branch uses this, so that what it fetches does not grow with the others' results."""
+        return ResultsBranch(self.mirror, self.store, self.part)
+
+    def survey(self, sources: Sources, *fetch_options: str, tips: Mapping[str, str] | None = None) -> Branches:
+        """`tips` are the branches' commits, if the mirror is known to have them."""
+        tips = dict(self.mirror.fetch_all(OWN_BRANCHES, *fetch_options) if tips is None else tips)
         if not (main := tips.pop(self.main_branch, None)):
             raise BadInput(f"{self.remote} has no branch {self.main_branch}. Push it, or set SCREENTEST_MAIN_BRANCH.")
-        return Branches(main, tips, own_experiments(self.mirror, tips, main))
+        changed = own_experiments(self.mirror, tips, main)
+        return Branches(main, tips, without_inherited(self.mirror, main, tips, changed, sources), changed)
 
 
 def open_lab(settings: Settings) -> Lab:
@@ -49,5 +65,6 @@ def open_lab(settings: Settings) -> Lab:
     default = (here.ask("symbolic-ref", f"{FETCHED}HEAD") or "").removeprefix(FETCHED)
     if not default and not here.commit_of("main", f"{FETCHED}main") and here.commit_of("master", f"{FETCHED}master"):
         default = "master"
-    remote = Remote(str(Path(url).resolve()) if os.path.isdir(url) else url, settings.get("git_key") or "")  # noqa: PTH112
+    url = str(Path(url).resolve()) if os.path.isdir(url) else url  # noqa: PTH112
+    remote = Remote(url, settings.get("git_key") or "", settings.get("host_key") or "")
     return Lab(remote, settings.open_store(), settings.get("main_branch") or default or "main")

@@ -115,7 +115,7 @@ class MaskedFiles:
         self._clean.add({path: unread[path] for path in looked_at if path not in texts})
         return {**files, **{path: self._mirror.add_blob(text.encode()) for path, text in texts.items()}}
 
-    def restore(self, experiment: str) -> None:
+    def restore(self, experiment: str, branches: Mirror) -> None:
         """Puts the real workflows in the place of masked copies, if their branch still has them."""
         source = None
         with suppress(BadInput):  # The pull tells of the damage.
@@ -124,8 +124,8 @@ class MaskedFiles:
             return
         paths = json_files(self._store.source_folder(source))
         blobs = {path: blob for path in paths if (blob := real_blob_of(path.read_bytes()))}
-        if blobs and self._mirror.fetch(source.branch):
-            contents = self._mirror.read(blobs.values())
+        if blobs and branches.fetch(source.branch):
+            contents = branches.read(blobs.values())
             for path in (path for path, blob in blobs.items() if blob in contents):
                 with atomically(path) as scratch:
                     scratch.write_bytes(contents[blobs[path]])

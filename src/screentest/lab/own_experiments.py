@@ -37,7 +37,7 @@ def _is_part(name: str) -> bool:
     return fold(name) in (PAGE, *SUBFOLDERS) or (fold(name).endswith(".json") and not name.startswith("."))
 
 
-def _parts(tree: bytes, id_bytes: int) -> dict[str, str]:
+def parts_of(tree: bytes, id_bytes: int) -> dict[str, str]:
     """Returns the entries of a folder that an experiment would be made of."""
     entries = re.findall(rb"\d+ ([^\0]+)\0(.{%d})" % id_bytes, tree, re.S)
     return {fold(os.fsdecode(name)): id.hex() for name, id in entries if _is_part(os.fsdecode(name))}
@@ -109,7 +109,7 @@ def own_experiments(repository: Repository, tips: Mapping[str, str], main: str) 
     trees = repository.read(f"{at}:{folder}" for (_, folder), places in compared.items() for at in places)
     found: dict[str, list[Found]] = {}
     for (branch, folder), places in compared.items():
-        before, own, *on_main = (_parts(trees.get(f"{at}:{folder}", b""), len(main) // 2) for at in places)
+        before, own, *on_main = (parts_of(trees.get(f"{at}:{folder}", b""), len(main) // 2) for at in places)
         if PAGE in own and own not in on_main:
             found.setdefault(branch, []).append(Found(_named(branch, folder), folder, own[PAGE], PAGE not in before))
     return found
@@ -120,7 +120,7 @@ def changed_between(repository: Repository, asked: Collection[tuple[str, str, st
     trees = repository.read(f"{commit}:{folder}" for folder, *commits in asked for commit in commits)
 
     def differs(folder: str, old: str, new: str) -> bool:
-        before, now = (_parts(trees.get(f"{commit}:{folder}", b""), len(new) // 2) for commit in (old, new))
+        before, now = (parts_of(trees.get(f"{commit}:{folder}", b""), len(new) // 2) for commit in (old, new))
         return before != now
 
     return {each for each in asked if differs(*each)}

@@ -3,9 +3,7 @@
 import codecs
 import re
 from collections import Counter
-from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import quote
 
 import yaml
@@ -14,7 +12,7 @@ from screentest.concourse.layout import VARS
 from screentest.errors import BadInput
 from screentest.experiment.front_matter import title_of
 from screentest.experiment.page import parse_experiment_md
-from screentest.git.repository import checkout_around
+from screentest.git.locks import read_pool
 from screentest.lab.first_summaries import warns_in_figures
 from screentest.lab.lab import Lab
 from screentest.lab.own_experiments import NOT_ALLOWED, TAKEN, Found, changed_between, experiments_on, is_allowed
@@ -30,15 +28,18 @@ from screentest.lab.register_file import (
     rewritten,
 )
 from screentest.lab.register_verdicts import earlier_refutations, set_verdict, verdict_of
-from screentest.lab.results_branch import RESULTS_BRANCH, ResultsBranch
+from screentest.lab.results_branch import RESULTS_BRANCH, ResultsBranch, branch_folder
+from screentest.lab.runs import last_run
 from screentest.lab.shared_files import folder_of, kind_of
+from screentest.lab.waits import turns_of
 from screentest.report.prose import hypothesis_of
-from screentest.store.branch_records import Refutations, Source, Stage, Summary
-from screentest.store.files import atomically, decode_text
+from screentest.store.branch_records import Refutations, Stage, Summary
+from screentest.store.files import decode_text
 from screentest.store.records import Entry, Keys
-from screentest.store.store import experiment_path, stage_path
+from screentest.store.store import experiment_path
 from screentest.store.votes import Vote
 
+_ROOT_PAGE = ":(icase)EXPERIMENT.md"
 _OUTDATED = "The report was not made from the files that the branch has now."
 _UNCOMMITTED = "The report was made with changes that are not committed."
 
@@ -48,18 +49,6 @@ def _hypothesis(page: bytes) -> str:
         read = parse_experiment_md(decode_text(page, ""), "")
         return hypothesis_of(title_of(read.settings, read.prose), read.prose)
     return ""
-
-
-def _last_run(stages: Mapping[str, Stage]) -> list[Stage]:
-    """Returns its stages in their order. Word from an earlier run is left out."""
-    starts = [stages[name] for name in ("preflight", "plan") if name in stages]
-    run = sorted(starts, key=lambda stage: stage.at)[-1:]
-    if run and (lock := stages.get("lock")) and lock.at >= run[0].at:
-        run.append(lock)
-    elif run and (render := stages.get("render")) and render.at >= run[0].at:
-        later = (s for name in ("compare", "archive") if (s := stages.get(name)) and s.at >= render.at)
-        run += [render, *(stage for stage in later if stage.commit in (None, render.commit))]
-    return run
 
 
 def _merged_reason(summary: Summary, doubts: list[str]) -> str | None:
@@ -89,7 +78,7 @@ def _set_state(row: Row, run: list[Stage], tip: str | None, summary: Summary | N
         row.state, row.stage, row.reason = "blocked", "render", "its branch is gone"
 
 
-def _on_main(lab: Lab, commit: str | None, path: str = FILE) -> bytes:
+def on_main(lab: Lab, commit: str | None, path: str = FILE) -> bytes:
     return lab.mirror.read([f"{commit}:{path}"]).get(f"{commit}:{path}", b"")
 
 
@@ -106,7 +95,7 @@ def _codec(content: bytes) -> tuple[str, str]:
 
 
 def _folders_of(branch: str, name: str) -> tuple[str, str]:
-    return experiment_path(name), folder_of(stage_path(branch, "plan"))
+    return experiment_path(name), branch_folder(branch)
 
 
 def _damage_by_folder(results: ResultsBranch) -> dict[str, list[str]]:
@@ -122,33 +111,43 @@ def _damage_by_folder(results: ResultsBranch) -> dict[str, list[str]]:
     return found
 
 
-class _Snapshot:
+class Snapshot:
     """The remote at one moment."""
 
     def __init__(self, lab: Lab) -> None:
-        self.survey = survey = lab.survey()
-        results = ResultsBranch(lab.mirror, lab.store).fetch()
+        self.results = results = ResultsBranch(lab.mirror, lab.store).fetch()
+        self.survey = survey = lab.survey(results.sources)
         self._main_branch = lab.main_branch
-        self._pattern = _branch_pattern(_on_main(lab, survey.main, VARS.as_posix()))
+        self._pattern = _branch_pattern(on_main(lab, survey.main, VARS.as_posix()))
         self._own = {(branch, found.name): found for branch, each in survey.own.items() for found in each}
         self._on_main = {found.name: found for found in experiments_on(lab.mirror, lab.main_branch, survey.main)}
         self._history = set(lab.mirror.text("rev-list", survey.main).split())
         self._pages = lab.mirror.read(found.page_blob for found in (*self._own.values(), *self._on_main.values()))
-        self._sources = {each.name: each for each in results.records(Source).values()}
-        self._summaries = results.summaries()
+        self._sources = results.sources()
+        self._name_root_by_its_branches(lab)
+        self.summaries = results.summaries()
         self._refuted = {folder_of(path): each.claims for path, each in results.records(Refutations).items()}
         self._counts = Counter((folder_of(path), kind_of(path)) for path in results.files)
-        self._stages: dict[str, dict[str, Stage]] = {}
-        for stage in results.records(Stage).values():
-            self._stages.setdefault(stage.branch, {})[stage.stage] = stage
+        self.stages, self.pool = results.stages(), read_pool(lab.mirror)
+        self._turns = turns_of(self.pool, results, self.stages, self.summaries)
         self._outdated = self._outdated_reports(lab)
         self._damage = _damage_by_folder(results)
+
+    def _name_root_by_its_branches(self, lab: Lab) -> None:
+        """An experiment at the root has the name of the branch that brought it, and not main's."""
+        if not (root := self._on_main.get(lab.main_branch)) or root.folder:
+            return
+        changes = lab.mirror.text("log", "--format=", "--raw", "--no-abbrev", "-m", self.survey.main, "--", _ROOT_PAGE)
+        pages = {line.split()[3] for line in changes.split("\n") if line.startswith(":")}
+        copied = {folder_of(path) for path, blob in self.results.files.items() if blob in pages}
+        if names := [n for n, each in self._sources.items() if n == each.branch and experiment_path(n) in copied]:
+            self._on_main |= dict.fromkeys(names, self._on_main.pop(lab.main_branch))
 
     def _outdated_reports(self, lab: Lab) -> set[tuple[str, str]]:
         asked = {
             (branch, name): (found.folder, str(summary.commit), self.survey.tips[branch])
             for (branch, name), found in self._own.items()
-            if (summary := self._summaries.get(name)) and summary.is_committed
+            if (summary := self.summaries.get(name)) and summary.is_committed
         }
         changed = changed_between(lab.mirror, asked.values())
         return {key for key, commits in asked.items() if commits in changed}
@@ -164,7 +163,7 @@ class _Snapshot:
     def _row(self, branch: str, name: str) -> Row:
         own, source = self._own.get((branch, name)), self._sources.get(name)
         is_its_source = source is None or source.branch == branch
-        summary = self._summaries.get(name) if is_its_source else None
+        summary = self.summaries.get(name) if is_its_source else None
         row, page = Row(branch, name), own or self._on_main.get(name)
         row.hypothesis = summary.hypothesis if summary and not own else self._hypothesis(page)
         if summary:
@@ -174,7 +173,7 @@ class _Snapshot:
             row.links["report"] = f"../{RESULTS_BRANCH}/{quote(experiment_path(name))}/report.md"
             row.links |= {"album": summary.album_url} if summary.album_url else {}
         # A branch that has moved on to other experiments says nothing more about this one.
-        run = [stage for stage in _last_run(self._stages.get(branch, {})) if own or name in stage.experiments]
+        run = [stage for stage in last_run(self.stages.get(branch, {})) if own or name in stage.experiments]
         _set_state(row, run, self.survey.tips[branch] if own else None, summary)
         if own and not is_allowed(branch):
             row.state, row.stage, row.reason = "blocked", "listing", NOT_ALLOWED
@@ -185,9 +184,12 @@ class _Snapshot:
         was_brought = name in self._on_main and not (source and is_its_source and not source.is_new)
         if not own and (was_brought or (source and is_its_source and source.commit in self._history)):
             row.state, row.stage, row.reason = "merged", None, _merged_reason(summary, row.doubts) if summary else None
-            row.reason = row.reason if name in self._summaries else "no results"
+            row.reason = row.reason if name in self.summaries else "no results"
         if damage := [text for folder in _folders_of(branch, name) for text in self._damage.get(folder, [])]:
             row.state, row.stage, row.reason = "damaged", None, in_brief(damage)
+        if row.state == "pending" and (turn := self._turns.get(branch)):
+            row.links["build"] = turn.build_url
+            row.reason, row.place, row.wait_s = str(turn), turn.place, turn.wait_s
         if row.state in STUCK:
             row.sentence = None
         return row
@@ -198,14 +200,14 @@ class _Snapshot:
     def _is_remembered(self, branch: str, name: str) -> bool:
         """A row that is gone stays if it came to something that no other row stands for."""
         if name not in self._sources:
-            return branch != self._main_branch and (name in self._on_main or name in self._summaries)
-        render = self._stages.get(branch, {}).get("render")
+            return branch != self._main_branch and (name in self._on_main or name in self.summaries)
+        render = self.stages.get(branch, {}).get("render")
         return bool(render and name in render.experiments)
 
     def rows(self, numbers: Numbers) -> list[Row]:
         keys = {*self._own, *((source.branch, name) for name, source in self._sources.items())}
         keys |= {key for key in numbers if self._is_remembered(*key)}
-        keys |= {(self._main_branch, name) for name in {*self._on_main, *self._summaries} - {name for _, name in keys}}
+        keys |= {(self._main_branch, name) for name in {*self._on_main, *self.summaries} - {name for _, name in keys}}
         # Damage that belongs to no row gets one, named after its folder.
         unshown = self._damage.keys() - {folder for key in keys for folder in _folders_of(*key)}
         strays = [
@@ -215,41 +217,25 @@ class _Snapshot:
         ]
         return [*(self._row(*key) for key in sorted(keys)), *strays]
 
-    def register(self, content: bytes) -> tuple[list[Row], bytes]:
-        codec = _codec(content)
-        numbers = numbers_in(text := content.decode(*codec))
+    def numbers(self, content: bytes) -> Numbers:
+        """A register that main refused has given out numbers too."""
+        own = numbers_in(content.decode(*_codec(content)))
+        elsewhere = numbers_in(self.results.note(FILE).decode(errors="replace"))
+        return {key: number for key, number in elsewhere.items() if number not in own.values()} | own
+
+    def register(self, content: bytes, mains: bytes | None = None) -> tuple[list[Row], bytes]:
+        """`mains` is main's register, if `content` is not."""
+        codec, numbers = _codec(content), self.numbers(content if mains is None else mains)
         give_numbers(rows := self.rows(numbers), numbers)
         rows = in_order(rows)
-        return rows, rewritten(text, rows, numbers).encode(*codec)
+        return rows, rewritten(content.decode(*codec), rows, numbers).encode(*codec)
+
+    def current_rows(self, lab: Lab) -> list[Row]:
+        rows = self.rows(numbers := self.numbers(on_main(lab, self.survey.main)))
+        for row in rows:
+            row.number = numbers.get((row.branch, row.name))
+        return in_order(rows)
 
 
 def current_rows(lab: Lab) -> list[Row]:
-    reading = _Snapshot(lab)
-    content = _on_main(lab, reading.survey.main)
-    numbers = numbers_in(content.decode(*_codec(content)))
-    rows = reading.rows(numbers)
-    for row in rows:
-        row.number = numbers.get((row.branch, row.name))
-    return in_order(rows)
-
-
-def write_register(lab: Lab) -> tuple[list[Row], bool]:
-    """Writes it in the checkout. Returns its rows, and whether it changed."""
-    path = checkout_around(Path()).folder / FILE
-    before = path.read_bytes() if path.exists() else b""
-    rows, after = _Snapshot(lab).register(before)
-    if after != before:
-        with atomically(path) as scratch:
-            scratch.write_bytes(after)
-    return rows, after != before
-
-
-def push_register(lab: Lab) -> tuple[list[Row], bool]:
-    reading = _Snapshot(lab)
-    rows: list[Row] = []
-
-    def change(commit: str | None) -> dict[str, str]:
-        rows[:], after = reading.register(before := _on_main(lab, commit))
-        return {FILE: lab.mirror.add_blob(after)} if after != before else {}
-
-    return rows, bool(lab.mirror.amend(lab.main_branch, change, "Update the experiment register"))
+    return Snapshot(lab).current_rows(lab)

@@ -45,6 +45,9 @@ class Row:
     doubts: list[str] = field(default_factory=list)
     sentence: str | None = None
     """This is the report's answer, while that report stands."""
+    place: int | None = None
+    """This is its place in the queue for a GPU, from 1."""
+    wait_s: float | None = None
 
     @property
     def is_said_by_sentence(self) -> bool:

@@ -3,23 +3,31 @@
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime, timedelta
+from itertools import islice
 from pathlib import Path
 
 from screentest.errors import BadInput
 from screentest.git.lineage import Lineage
 from screentest.git.locks import LOCKS_BRANCH
+from screentest.git.partial_mirror import PartialMirror
 from screentest.git.repository import SHALLOW, Mirror, Repository
 from screentest.lab.masked_files import MaskedFiles
 from screentest.lab.precedence import why_behind
 from screentest.lab.shared_files import MARK, REPORT, SHARED, Damage, folder_of, kind_of, merged
 from screentest.lab.shared_records import BlobNote, Blobs, SharedRecords
-from screentest.store.branch_records import Refutations, Stage, Summary
+from screentest.store.branch_records import Refutations, Source, Stage, Summary
 from screentest.store.files import atomically, safe_name
-from screentest.store.records import Entry, Keys, Versioned, now
+from screentest.store.records import Entry, Keys, Render, Versioned, now
 from screentest.store.store import R, Store, experiment_path, record_text, stage_path
 
 log = logging.getLogger(__name__)
 RESULTS_BRANCH = "results"
+SITE_BRANCH = "screentest-site"
+OWN_BRANCHES = (RESULTS_BRANCH, LOCKS_BRANCH, SITE_BRANCH)
+
+
+def branch_folder(branch: str) -> str:
+    return folder_of(stage_path(branch, "plan"))
 
 
 def after(times: Iterable[datetime]) -> datetime:
@@ -28,10 +36,13 @@ def after(times: Iterable[datetime]) -> datetime:
 
 
 class ResultsBranch:
-    def __init__(self, mirror: Mirror, store: Store) -> None:
-        self._mirror, self._store, self._records = mirror, store, SharedRecords(mirror)
-        self._masked = MaskedFiles(mirror, store)
-        self._lineage = Lineage(mirror, Repository(Path()), but=(RESULTS_BRANCH, LOCKS_BRANCH))
+    def __init__(self, mirror: Mirror, store: Store, part: PartialMirror | None = None) -> None:
+        """With `part`, only the folders that are pulled, pushed or named are fetched and listed."""
+        self._branches, self._part, self._mirror, self._store = mirror, part, part or mirror, store
+        self._records, self._masked = SharedRecords(self._mirror), MaskedFiles(self._mirror, store)
+        self._lineage = Lineage(mirror, Repository(Path()), but=OWN_BRANCHES)
+        self._commit: str | None = None
+        self._scope = {MARK}
         self.files: dict[str, str] = {}
         """This has the blob of each file on the branch, as last fetched."""
         self._has_mark = False
@@ -43,7 +54,7 @@ class ResultsBranch:
         """These say what else the last push left out, and why, or what a report that it sent lacks."""
 
     def _list(self, commit: str | None) -> None:
-        files = self._mirror.files(commit)
+        self._commit, files = commit, self._mirror.files(commit, *(self._scope if self._part else ()))
         if commit and MARK not in files:
             raise BadInput(f"{self._mirror.remote} has a branch {RESULTS_BRANCH} that is not screentest's. Rename it.")
         damage = self._records.damage({MARK: files[MARK]} if commit else {}).get(MARK)
@@ -54,13 +65,57 @@ class ResultsBranch:
         self._has_mark = bool(commit) and not damage
         self.files = {path: blob for path, blob in files.items() if SHARED.fullmatch(path)}
 
-    def fetch(self) -> "ResultsBranch":
-        self._list(self._mirror.fetch(RESULTS_BRANCH, SHALLOW))
+    def fetch(self, *folders: str) -> "ResultsBranch":
+        return self.at(self._mirror.fetch(RESULTS_BRANCH, SHALLOW), *folders)
+
+    def at(self, commit: str | None, *folders: str) -> "ResultsBranch":
+        self._scope.update(folders)
+        self._list(commit)
         return self
+
+    def _include(self, folders: Iterable[str]) -> None:
+        if self._part and (new := set(folders) - self._scope):
+            self.at(self._commit, *new)
+
+    def _paths_in(self, folder: str) -> Iterable[str]:
+        return self._part.children(self._commit, folder) if self._part else ()
+
+    def sources(self, names: Iterable[str] | None = None) -> dict[str, Source]:
+        """Returns them by name: at least those of `names`, or without any, all."""
+        folders = self._paths_in("experiments") if names is None else map(experiment_path, names)
+        self._include(f"{folder}/source.json" for folder in folders)
+        return {source.name: source for source in self.records(Source).values()}
+
+    def stages(self) -> dict[str, dict[str, Stage]]:
+        """Returns them by branch and name."""
+        found: dict[str, dict[str, Stage]] = {}
+        for stage in self.records(Stage).values():
+            found.setdefault(stage.branch, {})[stage.stage] = stage
+        return found
+
+    def note(self, name: str) -> bytes:
+        """Returns a file that lies at the top of the branch, beside the store."""
+        return b"".join(self._mirror.read(self._mirror.files(self._commit, name).values()).values())
+
+    def write_note(self, name: str, change: Callable[[bytes], bytes], message: str) -> bool:
+        """An empty one is removed. Returns whether anything changed."""
+
+        def files(commit: str | None) -> dict[str, str]:
+            self._list(commit)
+            if (new := change(old := self.note(name))) == old:
+                return {}
+            mark = {} if self._has_mark else {MARK: self._blob_of(Versioned())}
+            return {name: self._mirror.add_blob(new) if new else "", **mark}
+
+        return bool(self._mirror.amend(RESULTS_BRANCH, files, message, SHALLOW))
 
     def records(self, kind: type[R]) -> dict[str, R]:
         """Returns the sound ones by path. They are read in place, without entering the store."""
         return self._records.sound(self.files, kind)
+
+    def some_renders(self, count: int) -> Iterable[Render]:
+        files = ((path, blob) for path, blob in self.files.items() if kind_of(path) is Render)
+        return self._records.sound(dict(islice(files, count)), Render).values()
 
     def summaries(self) -> dict[str, Summary]:
         return {summary.name: summary for summary in self._records.summaries(self.files).values()}
@@ -70,7 +125,7 @@ class ResultsBranch:
 
     def next_moment(self, branch: str) -> datetime:
         """Returns the time for a new word of this branch's stages, which must follow all the earlier ones."""
-        folder = folder_of(stage_path(branch, "plan"))
+        self._include([folder := branch_folder(branch)])
         shared = {path: blob for path, blob in self.files.items() if folder_of(path) == folder}
         local = self._local(f"{folder}/{path.name}" for path in (self._store.root / folder).glob("*.json"))
         return after(stage.at for side in (shared, local) for stage in self._records.sound(side, Stage).values())
@@ -132,21 +187,28 @@ class ResultsBranch:
         self._agreed.add(dict(wanted.items() & (local | changes).items()))
         return list(self._records.damage(wanted).values())
 
+    def _archives_of(self, keys: Collection[str]) -> set[str]:
+        renders = (render for key in keys for render in self._store.renders(key))
+        return {f"{experiment_path(render.experiment)}/immich.json" for render in renders}
+
     def _belonging(self, keys: Collection[str]) -> Callable[[str], bool]:
         """Picks the measurements of these keys' clips, and the archives that may hold them."""
-        renders = [render for key in keys for render in self._store.renders(key)]
-        ids = {render.content_id for render in renders}
-        archives = {f"{experiment_path(render.experiment)}/immich.json" for render in renders}
+        ids = {render.content_id for key in keys for render in self._store.renders(key)}
+        archives = self._archives_of(keys)
         return lambda path: path in archives or (path.startswith("measurements/") and path[-37:-5] in ids)
 
     def pull_keys(self, keys: Collection[str]) -> list[Damage]:
-        folders = {f"renders/{key}" for key in keys}
+        self._include(folders := {f"renders/{key}" for key in keys})
         damage = self.pull_files(lambda path: folder_of(path) in folders)
-        return damage + self.pull_files(self._belonging(keys))
+        belongs = self._belonging(keys)
+        if archives := self._archives_of(keys):
+            self._include([*archives, *filter(belongs, self._paths_in("measurements"))])
+        return damage + self.pull_files(belongs)
 
     def pull(self, experiment: str) -> list[Damage]:
+        self._include([experiment_path(experiment)])
         damage = self.pull_files(lambda path: folder_of(path) == experiment_path(experiment))
-        self._masked.restore(experiment)
+        self._masked.restore(experiment, self._branches)
         return list(dict.fromkeys(damage + self.pull_keys(self._store.keys(experiment))))
 
     def _paths_of(self, experiment: str | None) -> list[str]:
@@ -204,9 +266,10 @@ class ResultsBranch:
                     "`screentest results pull`, then `report`, and push again."
                 )
 
-    def push(self, experiment: str | None = None) -> list[str]:
-        """Sends one experiment, or the whole store. Returns the paths that changed."""
-        local = self._local(self._paths_of(experiment))
+    def push(self, experiment: str | None = None, only: tuple[str, ...] = ("",)) -> list[str]:
+        """Sends one experiment, or the whole store, as far as it lies in `only`. Returns the paths that changed."""
+        local = self._local(path for path in self._paths_of(experiment) if path.startswith(only))
+        self._scope.update(map(folder_of, local))
         self.unsent = list(self._records.damage(local))
         telling = self._telling_reports(local)
         local = {

@@ -57,11 +57,22 @@ def read_own(checkout: Path, found: Found, resolver: Resolver) -> Experiment:
     return experiment
 
 
-def keep_source(store: Store, experiment: Experiment, found: Found, branch: str, commit: str) -> None:
+def keep_source(
+    store: Store, experiment: Experiment, found: Found, branch: str, commit: str, edits: Iterable[str]
+) -> None:
     files = {path.relative_to(experiment.folder).as_posix(): path for path in experiment.files}
     snapshot = digest({name: sha256_of(path) for name, path in sorted(files.items())})[:16]
-    at = after([replaced.at] if (replaced := store.source(experiment.name)) else [])
-    source = Source(name=experiment.name, branch=branch, commit=commit, snapshot=snapshot, is_new=found.is_new, at=at)
+    replaced = store.source(experiment.name)
+    earlier = replaced.edits if replaced and replaced.branch == branch else []  # A force-push may have dropped them.
+    source = Source(
+        name=experiment.name,
+        branch=branch,
+        commit=commit,
+        snapshot=snapshot,
+        is_new=found.is_new,
+        edits=sorted({*earlier, *edits}),
+        at=after([replaced.at] if replaced else []),
+    )
     for name, path in files.items():
         with atomically(store.source_folder(source) / name) as scratch:
             shutil.copyfile(path, scratch)

@@ -1,16 +1,20 @@
 """What is done, running and stuck: on a lab's branches, in a plain store, or in both."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
 from screentest.errors import BadInput
-from screentest.git.locks import Lock, read_locks
+from screentest.git.locks import Lock
 from screentest.git.repository import Repository
 from screentest.lab.lab import open_lab
-from screentest.lab.register import current_rows
-from screentest.lab.register_file import Row, in_order
+from screentest.lab.register import Snapshot
+from screentest.lab.register_file import FILE, Row, in_order
+from screentest.lab.register_writing import moved_text
 from screentest.lab.stored import row_of, stored_experiments
 from screentest.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 def _with_stored(rows: list[Row], stored: list[Row], is_shared: bool) -> list[Row]:
@@ -40,4 +44,6 @@ def lab_status(settings: Settings) -> tuple[list[Row], list[Lock]]:
     stored = list(map(row_of, stored_experiments(store))) if is_wanted else []
     if is_wanted and not is_shared and not here.commit_of(lab.main_branch):
         return in_order(stored), []
-    return _with_stored(current_rows(lab), stored, is_shared), read_locks(lab.mirror)
+    if (reading := Snapshot(lab)).results.note(FILE):
+        log.warning("warning: %s", moved_text(lab.main_branch))
+    return _with_stored(reading.current_rows(lab), stored, is_shared), reading.pool.locks

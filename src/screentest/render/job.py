@@ -52,10 +52,12 @@ class Job:
                 log.warning("The host did not take the cancellation. A rerun will pick the job up.")
             raise
 
-    def post(self, graph: Json, embedded: Json) -> None:
+    def post(self, graph: Json, embedded: Json, extra: Json | None = None) -> None:
+        """Savers write `embedded` into their files. The host keeps `extra` with the job."""
+        extra = (extra or {}) | ({"extra_pnginfo": embedded} if embedded else {})
         body = {"prompt": graph, "prompt_id": self.prompt_id, "client_id": self._listener.client_id}
         try:
-            answer = self._client.submit({**body, "extra_data": {"extra_pnginfo": embedded} if embedded else {}})
+            answer = self._client.submit({**body, "extra_data": extra})
         except HostSilent:
             # The host runs duplicates, so never post twice: waiting will show whether it arrived.
             answer = {}

@@ -22,6 +22,7 @@ from screentest.render.download import NoClip, download
 from screentest.render.events import CLOSING, Listener
 from screentest.render.host import Host, Launch
 from screentest.render.job import Job, Refused
+from screentest.render.lost_records import carried, recover_records
 from screentest.render.outcome import outcome_of
 from screentest.render.probe import with_probe_figures
 from screentest.render.submission import Submission, prepare
@@ -48,6 +49,11 @@ class RunOptions:
     budget: Budget | None = None
     keeps_warm: bool = False
     """It warms up only where the host's last job did not leave the weights loaded."""
+    before_post: Callable[[], None] = lambda: None
+    """It raises if the host is no longer this run's."""
+    on_record: Callable[[], None] = lambda: None
+    may_lose_store: bool = False
+    """Each job then carries its record, and a later run looks for such jobs on the host."""
 
 
 class Runner:
@@ -81,6 +87,8 @@ class Runner:
 
     def resume(self, cells: Sequence[Cell]) -> None:
         """Finish what a killed run began, and fetch again any clip that went missing from the store."""
+        if self._options.may_lose_store:
+            self._client.patiently(partial(recover_records, self._client, self._store, cells))
         for cell in cells:
             for render in self._store.renders(cell.key):
                 if render.state == "done" and not self._store.is_kept(render):
@@ -91,6 +99,7 @@ class Runner:
                 elif render.state in ("submitted", "rendered") and render.experiment == cell.experiment:
                     log.info("Looking for %s, which an earlier run began", cell)
                     self._resume(render, cell.arm.secrets)
+                    self._options.on_record()
 
     def bring_back(self, cells: Sequence[Cell]) -> None:
         """A pipeline's store starts without clips, and a schedule must measure those that an earlier task did not."""
@@ -214,6 +223,7 @@ class Runner:
             )
 
         submission, warm_up_s = prepared(cell.file_stem), None
+        self._options.before_post()
         if self._options.cold:
             self._client.patiently(self._unload_models)
             barrier = {"1": {"class_type": "PreviewAny", "inputs": {"source": uuid.uuid4().hex}}}
@@ -224,6 +234,7 @@ class Runner:
             self.on_end(cell, None, warm_up_s)
             self._models_unloaded = False
 
+        self._options.before_post()
         self.on_start(cell, False)
         began = time.monotonic()
         submission = replace(submission, render=submission.render.model_copy(update={"warm_up_s": warm_up_s}))
@@ -244,6 +255,7 @@ class Runner:
 
     def _keep(self, render: Render) -> Render:
         self.made[render.prompt_id] = self._store.save(render)
+        self._options.on_record()
         return render
 
     def _new_job(self, prompt_id: str, launch: str, render: Render | None = None) -> Job:
@@ -259,7 +271,7 @@ class Runner:
         vram = VramWatch(self._client, render.environment.device_type)
         try:
             with job.cancelled_on_interrupt():
-                job.post(submission.graph, submission.embedded)
+                job.post(submission.graph, submission.embedded, carried(render) if self._options.may_lose_store else {})
                 finished = job.wait()
         except Refused as refusal:
             return _ended(render, "failed", str(refusal))

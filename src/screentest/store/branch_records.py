@@ -20,11 +20,14 @@ class Source(Versioned):
     snapshot: PathPart
     is_new: bool
     """False for a change to an experiment that main had already."""
+    edits: list[str] = Field(default_factory=list)
+    """These mark each form that it had on its branch, so that a branch that only inherited one can be told."""
     at: AwareDatetime = Field(default_factory=now)
     """It is after that of the copy that it replaces, whatever the clock says."""
 
 
 StageName = Literal["preflight", "plan", "lock", "render", "compare", "archive", "review"]
+Ending = Literal["cut short", "aborted", "errored", "outage"]
 
 
 class Stage(Versioned):
@@ -39,6 +42,11 @@ class Stage(Versioned):
     build_url: _Masked | None = None
     at: AwareDatetime = Field(default_factory=now)
     """It is after that of every earlier stage of the branch, whatever the clock says."""
+    ending: Ending | None = None
+    """This says how it stopped, if not through a fault of the experiment or of the settings."""
+    renders_left: int = 0
+    seconds_each: float | None = None
+    """These two are a plan's estimate."""
 
 
 class Summary(Versioned):
