@@ -1,10 +1,19 @@
-# Concourse, with one worker, and PostgreSQL from their official images. Write deploy/concourse/.env:
-#   DB_PASSWORD=...       `openssl rand -hex 16` makes one
-#   ADMIN_PASSWORD=...    of the user admin; no commas
+# screentest lab files, version 2
+# Concourse, with one worker, and PostgreSQL from their official images. `screentest lab up` writes
+# deploy/concourse/.env and starts them. By hand, that file holds:
+#   DB_PASSWORD=...         `openssl rand -hex 16` makes one
+#   ADMIN_PASSWORD=...      of the user admin; no commas
+#   GIT_KEY_BASE64=...      `base64 < KEY | tr -d '\n'`, of an SSH key with no passphrase that may push to the repository
+# <immich>
 #   IMMICH_API_KEY=...
-#   GIT_KEY_BASE64=...    `base64 < KEY | tr -d '\n'`, of an SSH key with no passphrase that may push to the repository
+# </immich>
+#   WEBHOOK_TOKEN=...       optional; letters and digits
+#   NOTIFY_URLS_BASE64=...  optional; Apprise URLs, one a line, encoded like the key
 # then run `docker compose up -d` here, and `fly -t lab login -c http://localhost:8080 -u admin`.
 name: screentest-concourse
+# <immich>
+x-required: ${IMMICH_API_KEY:?set IMMICH_API_KEY in deploy/concourse/.env}
+# </immich>
 
 services:
   concourse:
@@ -23,8 +32,14 @@ services:
       # A credential manager that needs no other service. Concourse splits this at commas and reads each value as YAML,
       # which would fold a key's lines into one: hence base64.
       CONCOURSE_DUMMY_CREDS_VAR: "\
-        main/immich_api_key='${IMMICH_API_KEY:?set IMMICH_API_KEY in deploy/concourse/.env}',\
+        main/immich_api_key='${IMMICH_API_KEY:-}',\
+        main/webhook_token='${WEBHOOK_TOKEN:-}',\
+        main/notify_urls=!!binary '${NOTIFY_URLS_BASE64:-}',\
         main/git_private_key=!!binary ${GIT_KEY_BASE64:?set GIT_KEY_BASE64 in deploy/concourse/.env}"
+      # A push passes through each of these several times on its way to a verdict. The default is 10s.
+      CONCOURSE_COMPONENT_RUNNER_INTERVAL: 2s
+      CONCOURSE_LIDAR_SCANNER_INTERVAL: 2s
+      CONCOURSE_BUILD_TRACKER_INTERVAL: 2s
       CONCOURSE_WORKER_RUNTIME: containerd
       CONCOURSE_WORKER_BAGGAGECLAIM_DRIVER: overlay
       CONCOURSE_WORKER_CONTAINERD_DNS_PROXY_ENABLE: "true"  # so that steps resolve the lab's own names

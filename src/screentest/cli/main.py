@@ -15,7 +15,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from screentest import __version__
-from screentest.cli import branch, editors, experiments, files, host, keeping, new, pipeline, results, review
+from screentest.cli import branch, editors, experiments, files, host, keeping, lab, new, pipeline, results, review
 from screentest.cli.crash import plain_words, record_crash
 from screentest.cli.output import complain, print_json
 from screentest.cli.progress import ProgressLines
@@ -26,7 +26,7 @@ _M_ARENA_MAX = -8  # from glibc's malloc.h
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(experiments.demo)
-app.command()(pipeline.init)
+app.command()(lab.init)
 app.command(cls=new.NewCommand)(new.new)
 app.command()(files.diff)
 app.command()(experiments.check)
@@ -48,6 +48,7 @@ app.command()(results.status)
 app.command()(results.site)
 app.add_typer(results.app, name="results")
 app.add_typer(branch.app, name="branch")
+app.add_typer(lab.app, name="lab")
 app.add_typer(pipeline.app, name="pipeline")
 app.add_typer(host.app, name="host")
 

@@ -16,37 +16,12 @@ Target = Annotated[
     str | None,
     typer.Option("--target", "-t", metavar="NAME", help="Fly's target. Default: FLY_TARGET, or its only one."),
 ]
-_NEXT_STEPS = (
-    "Fill in pipelines/vars.yml, with the image that deploy/Dockerfile builds from a screentest checkout.",
-    "Start Concourse and give it the two secrets: see deploy/concourse/compose.yml. Log in with fly.",
-    "Commit these files and push them to the main branch.",
-    "screentest pipeline add-gpu NAME URL",
-    "screentest pipeline set",
-    "On a new branch: screentest new NAME --from WORKFLOW, commit and push.",
-)
 
 
 class PipelineJob(StrEnum):
     RENDER = "run-changed-workflows"
     COMPARE = "compare"
     ARCHIVE = "archive"
-
-
-def init(folder: Folder = Path(), as_json: options.AsJson = False) -> None:
-    """Lay out a lab's repository: pipelines, tasks and the register."""
-    from dataclasses import asdict
-
-    from screentest.lab.init import init
-
-    done = init(folder)
-    complain("warning", done.warnings)
-    if as_json:
-        print_json({**asdict(done), "next_steps": _NEXT_STEPS})
-        return
-    say(*(f"Wrote {path}" for path in done.written))
-    say(*(f"Kept {path}, which differs from screentest's own." for path in done.differing))
-    say("\nNext:" if done.written else "Nothing to write. Next:")
-    say(*(f"  {number}. {step}" for number, step in enumerate(_NEXT_STEPS, start=1)))
 
 
 @app.command()
@@ -93,19 +68,20 @@ def trigger(
 
 @app.command()
 def doctor(target: Target = None, repository: options.RepositoryUrl = None, as_json: options.AsJson = False) -> None:
-    """Look over the live cluster and the GPU locks, and say how to mend them. Changes nothing."""
-    from dataclasses import asdict
+    """Look over the cluster, the GPUs and the repository, and say how to mend them. Changes nothing."""
+    from screentest.concourse.fly import open_fly
+    from screentest.lab.doctor import doctor
 
-    from screentest.lab.pipelines import doctor
-
-    findings = doctor(target, repository)
+    found = doctor(open_fly(target), repository)
+    findings, advice = ([each for each in found if each.is_advice == wanted] for wanted in (False, True))
     if as_json:
-        print_json({"findings": [asdict(finding) for finding in findings]})
-    elif findings:
-        for finding in findings:
-            say(f"{finding.subject} {finding.problem}", *(f"  {command}" for command in finding.mend))
+        print_json({"findings": [each.document for each in findings], "advice": [each.document for each in advice]})
     else:
-        say("The pipelines and the locks are in order.")
+        for each in (*findings, *advice):
+            label = "Advice: " if each.is_advice else ""
+            say(f"{label}{each.subject} {each.problem}", *(f"  {command}" for command in each.mend))
+        if not findings:
+            say("The workers, the pipelines, the GPUs and their locks are in order.")
     raise typer.Exit(1 if findings else 0)
 
 

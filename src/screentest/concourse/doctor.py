@@ -6,14 +6,17 @@ import shlex
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
+from itertools import chain
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
+from screentest.concourse.ailment import Ailment
 from screentest.concourse.documents import YamlMap, parse_document, tables, texts
 from screentest.concourse.fly import Fly, NotFound, pipeline_ref
-from screentest.concourse.layout import BASE_PIPELINE, GROUP, PARENT_JOB, RENDER_JOB, VARS
+from screentest.concourse.health import check_running
+from screentest.concourse.layout import BASE, BASE_PIPELINE, GROUP, PARENT_JOB, RENDER_JOB, VARS
 from screentest.concourse.secrets import baked_secrets
 from screentest.concourse.variables import find_vars, parse_var
 from screentest.errors import BadInput, ScreentestError
@@ -21,14 +24,6 @@ from screentest.git.locks import LOCKS_BRANCH, POOL, Lock, read_locks
 from screentest.git.repository import Mirror, without_password
 
 _BUILD_URL = re.compile(r"/teams/([^/\s]+)/pipelines/([^/\s]+)/jobs/([^/\s]+)/builds/([\d.]+)(?:\?(\S*))?")
-
-
-@dataclass(frozen=True)
-class Ailment:
-    kind: str
-    subject: str
-    problem: str
-    mend: list[str]
 
 
 def _ref(pipeline: dict[str, Any]) -> str:
@@ -49,18 +44,24 @@ def _contents(ref: str, config: YamlMap, secrets: Collection[str], set_again: st
         yield Ailment("baked_secret", ref, problem, [set_again])
 
 
-def check_pipelines(fly: Fly, secrets: Collection[str]) -> Iterator[Ailment]:
+def _outline(config: YamlMap) -> object:
+    """Concourse gives steps back in a form of its own, so of a job only the name is compared."""
+    sources = {each.get("name"): each.get("source") for each in config.get("resources") or []}
+    return sources, {each.get("name") for each in config.get("jobs") or []}
+
+
+def _is_instance(pipeline: dict[str, Any]) -> bool:
+    given = pipeline.get("instance_vars") or {}
+    return pipeline["name"] == GROUP and list(given) == ["branch"] and isinstance(given["branch"], str)
+
+
+def check_pipelines(fly: Fly, secrets: Collection[str], base_on_main: YamlMap | None) -> Iterator[Ailment]:
     pipelines = {_ref(pipeline): pipeline for pipeline in fly.rows("pipelines")}
     set_base = shlex.join(["screentest", "pipeline", "set", "--target", fly.target])
     set_instances = fly.command("trigger-job", "-j", f"{BASE_PIPELINE}/{PARENT_JOB}")
     jobs = fly.rows("jobs", "-p", BASE_PIPELINE) if BASE_PIPELINE in pipelines else []
     if not (parent := next((job for job in jobs if job["name"] == PARENT_JOB), {})):
         yield Ailment("no_base", BASE_PIPELINE, f"is not set, or lacks the job {PARENT_JOB}.", [set_base])
-    elif pipelines[BASE_PIPELINE]["paused"] or parent.get("paused"):
-        mend = [fly.command("unpause-pipeline", "-p", BASE_PIPELINE)] if pipelines[BASE_PIPELINE]["paused"] else []
-        if parent.get("paused"):
-            mend.append(fly.command("unpause-job", "-j", f"{BASE_PIPELINE}/{PARENT_JOB}"))
-        yield Ailment("paused", BASE_PIPELINE, "is paused, so that a new branch gets no instance.", mend)
 
     def config_of(ref: str) -> YamlMap | None:
         try:
@@ -70,13 +71,18 @@ def check_pipelines(fly: Fly, secrets: Collection[str]) -> Iterator[Ailment]:
 
     with ThreadPoolExecutor(8) as pool:
         configs = list(pool.map(config_of, pipelines))
+        ours = [pipeline for ref, pipeline in pipelines.items() if ref == BASE_PIPELINE or _is_instance(pipeline)]
+        yield from chain.from_iterable(pool.map(partial(check_running, fly), ours))
     for (ref, pipeline), config in zip(pipelines.items(), configs, strict=True):
         if config is None:
             continue
-        given, archive = pipeline.get("instance_vars") or {}, fly.command("archive-pipeline", "-p", ref)
+        archive = fly.command("archive-pipeline", "-p", ref)
         if ref == BASE_PIPELINE:
             yield from _contents(ref, config, secrets, set_base)
-        elif pipeline["name"] == GROUP and list(given) == ["branch"] and isinstance(given["branch"], str):
+            if base_on_main and _outline(config) != _outline(base_on_main):
+                problem = f"was not set from {BASE} and {VARS} as main has them now."
+                yield Ailment("old_pipeline", ref, problem, [f"git pull && {set_base}"])
+        elif _is_instance(pipeline):
             yield from _contents(ref, config, secrets, set_instances)
             adopt = [set_instances, f"# or, if the branch is gone: {archive}"]
             if not (setter := pipeline.get("parent_job_id")):

@@ -16,6 +16,8 @@ from screentest.errors import BadInput, ServiceFailed
 from screentest.masking import without_credentials
 
 _TIMEOUT_S = 120
+_PULL_TIMEOUT_S = 900  # A check may first have to pull the image.
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 class NotFound(ServiceFailed):
@@ -31,29 +33,56 @@ def pipeline_ref(name: str, instance_vars: Mapping[str, object] | None = None) -
     return f"{name}/{','.join(pairs)}" if instance_vars else name
 
 
+def _targets() -> dict[Any, Any]:
+    flyrc = Path(os.environ.get("FLY_HOME") or Path.home()) / ".flyrc"
+    known = read_document(flyrc).get("targets") if flyrc.is_file() and flyrc.stat().st_size else None
+    return known if isinstance(known, dict) else {}
+
+
+@dataclass(frozen=True)
+class Login:
+    url: str
+    team: str
+
+
 @dataclass(frozen=True)
 class Fly:
     target: str
+
+    def login(self) -> Login:
+        if not (known := _targets().get(self.target)):
+            raise BadInput(f"fly has no target {self.target}. Log in: {self.command('login', '-c', 'URL')}")
+        return Login(without_credentials(str(known.get("api"))), str(known.get("team") or "main"))
 
     def command(self, *arguments: str) -> str:
         """Write out the command for a person to paste into a shell."""
         return shlex.join(["fly", "-t", self.target, *arguments])
 
-    def run(self, *arguments: str) -> str:
+    def _call(self, *arguments: str, timeout_s: int = _TIMEOUT_S) -> subprocess.CompletedProcess[str]:
         try:
-            done = subprocess.run(
+            return subprocess.run(
                 ["fly", "-t", self.target, *arguments],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 encoding="utf-8",
                 errors="replace",
-                timeout=_TIMEOUT_S,
+                timeout=timeout_s,
             )
         except subprocess.TimeoutExpired:
-            raise ServiceFailed(f"fly {arguments[0]} did not end in {_TIMEOUT_S} s. Is Concourse running?") from None
-        if not done.returncode:
+            raise ServiceFailed(f"fly {arguments[0]} did not end in {timeout_s} s. Is Concourse running?") from None
+
+    def log_of(self, build_id: int) -> str:
+        """The build must have ended."""
+        return _COLOUR.sub("", self._call("watch", "-b", str(build_id)).stdout)
+
+    def check(self, resource: str) -> bool:
+        """Has Concourse look at the resource now, and returns whether that went well."""
+        return not self._call("check-resource", "-r", resource, timeout_s=_PULL_TIMEOUT_S).returncode
+
+    def run(self, *arguments: str) -> str:
+        if not (done := self._call(*arguments)).returncode:
             return done.stdout
-        said = without_credentials(" ".join(re.sub(r"\x1b\[[\d;]*m", "", done.stderr).split()))
+        said = without_credentials(" ".join(_COLOUR.sub("", done.stderr).split()))
         if "unknown target" in said:
             raise BadInput(f"fly has no target {self.target}. Log in: {self.command('login', '-c', 'URL')}")
         if "not authorized" in said:
@@ -78,9 +107,7 @@ def open_fly(target: str | None) -> Fly:
         raise BadInput("fly is not on the PATH. Download it from the foot of your Concourse's web page.")
     if target := target or os.environ.get("FLY_TARGET"):
         return Fly(target)
-    flyrc = Path(os.environ.get("FLY_HOME") or Path.home()) / ".flyrc"
-    known = read_document(flyrc).get("targets") if flyrc.is_file() and flyrc.stat().st_size else None
-    if not known or not isinstance(known, dict):
+    if not (known := _targets()):
         raise BadInput("fly has no target yet. Log in: fly -t lab login -c URL")
     if len(known) > 1:
         raise BadInput(f"fly has several targets. Choose with --target or FLY_TARGET: {', '.join(map(str, known))}.")

@@ -14,6 +14,8 @@ BASE_PIPELINE = "screentest"
 PARENT_JOB = "set-branch-pipelines"
 GROUP = "experiments"
 RENDER_JOB = "run-changed-workflows"
+WATCHED = ("branches", "results")
+"""These resources of the base pipeline take webhooks."""
 _FORMAT = 1
 
 

@@ -1,4 +1,4 @@
-"""Sets, triggers and looks over the pipelines, and adds GPUs to their pool."""
+"""Sets and triggers the pipelines, and adds GPUs to their pool."""
 
 import re
 from collections.abc import Iterator
@@ -6,27 +6,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from screentest.concourse.doctor import Ailment, check_locks, check_pipelines
-from screentest.concourse.documents import texts
+from screentest.concourse.documents import YamlMap, texts
 from screentest.concourse.fly import Fly, open_fly, pipeline_ref
 from screentest.concourse.layout import BASE, BASE_PIPELINE, GROUP, PARENT_JOB, VARS, read_vars
 from screentest.concourse.lint import lint
 from screentest.errors import BadInput, Problems, ServiceFailed, suggestion
 from screentest.git.locks import add_lock
-from screentest.git.repository import Mirror, Repository
-from screentest.lab.lab import open_lab
-from screentest.packaged import packaged
+from screentest.lab.lab import Lab, open_lab
 from screentest.render.address import Address, parse_address
 from screentest.settings import settings_from
 
 
-def placeholders(folder: Path) -> list[str]:
-    values, _ = read_vars(folder)
-    return [
-        f"{values.at(name)}: {name} is still the example.org placeholder. Put in your own."
-        for name, value in values.items()
-        if any(re.search(r"(?<![\w-])example\.org\b", text) for text in texts(value))
-    ]
+def unfilled(values: YamlMap) -> list[str]:
+    """Returns the vars that are still placeholders."""
+    placeholder = re.compile(r"(?<![\w-])example\.org\b")
+    return [name for name, value in values.items() if any(map(placeholder.search, texts(value)))]
 
 
 def set_base(folder: Path, target: str | None) -> bool:
@@ -35,13 +29,15 @@ def set_base(folder: Path, target: str | None) -> bool:
     with problems.gather():
         lint(folder)
     with problems.gather():
-        problems += placeholders(folder)
+        values, _ = read_vars(folder)
+        advice = "is still the example.org placeholder. Put in your own."
+        problems += [f"{values.at(name)}: {name} {advice}" for name in unfilled(values)]
     with problems.gather():
         fly = open_fly(target)
     problems.raise_if_any()
-    base, values = (str(folder.absolute() / path) for path in (BASE, VARS))
+    base, var_file = (str(folder.absolute() / path) for path in (BASE, VARS))
     # Its diff is not shown: the old side may hold a secret that was once baked in.
-    said = fly.run("set-pipeline", "--non-interactive", "-p", BASE_PIPELINE, "-c", base, "-l", values)
+    said = fly.run("set-pipeline", "--non-interactive", "-p", BASE_PIPELINE, "-c", base, "-l", var_file)
     fly.run("unpause-pipeline", "-p", BASE_PIPELINE)
     return "no changes to apply" not in said
 
@@ -71,20 +67,13 @@ def trigger(fly: Fly, branch: str, job: str) -> tuple[str, str]:
 
 
 @contextmanager
-def _pool(repository: str | None) -> Iterator[Mirror]:
-    """The locks are a few bytes, so no store is started for them."""
+def passing_lab(repository: str | None) -> Iterator[Lab]:
+    """What these commands read is small, so no store is started for it."""
     with TemporaryDirectory() as folder:
-        yield open_lab(settings_from(store=folder, repository=repository)).mirror
+        yield open_lab(settings_from(store=folder, repository=repository))
 
 
-def doctor(target: str | None, repository: str | None) -> list[Ailment]:
-    fly, top = open_fly(target), Path(Repository(Path()).ask("rev-parse", "--show-toplevel") or "")
-    _, secrets = read_vars(top if (top / VARS).exists() else packaged(""))
-    with _pool(repository) as mirror:
-        return [*check_pipelines(fly, secrets), *check_locks(fly, mirror)]
-
-
-def add_gpu(name: str, url: str, repository: str | None) -> Address:
+def gpu_address(url: str) -> Address:
     try:
         address = parse_address(url)
     except BadInput:
@@ -94,6 +83,11 @@ def add_gpu(name: str, url: str, repository: str | None) -> Address:
             "The GPU's URL goes into git, so it may hold no login and no query. Keep a header in the credential "
             "manager, and pass it to the tasks as the param COMFYUI_HEADER."
         )
-    with _pool(repository) as mirror:
-        add_lock(mirror, name, address.url)
+    return address
+
+
+def add_gpu(name: str, url: str, repository: str | None) -> Address:
+    address = gpu_address(url)
+    with passing_lab(repository) as lab:
+        add_lock(lab.mirror, name, address.url)
     return address

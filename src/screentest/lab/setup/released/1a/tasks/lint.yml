@@ -1,0 +1,3 @@
+platform: linux
+inputs: [{name: main}]
+run: {path: screentest, args: [pipeline, lint, main]}
