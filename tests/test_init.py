@@ -5,7 +5,8 @@ import subprocess
 import pytest
 import yaml
 
-from screentest.lab import init as stage
+from screentest.lab.setup import init as stage
+from screentest.lab.setup import shipped
 from tests.support.commands import ROOT
 
 
@@ -89,6 +90,6 @@ def test_secrets_in_the_checkouts_deploy_folder_are_not_copied(lab, tmp_path, mo
         shutil.copytree(ROOT / name, source / name)
     for name in ("deploy/concourse/.env", "deploy/resource/.env", "deploy/concourse/id_ed25519"):
         (source / name).write_text("hunter2")
-    monkeypatch.setattr(stage, "packaged", source.joinpath)
+    monkeypatch.setattr(shipped, "packaged", source.joinpath)
     stage.init(lab.folder)
     assert not any(b"hunter2" in content for content, _ in snapshot(lab.folder).values())

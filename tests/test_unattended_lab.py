@@ -84,7 +84,7 @@ def test_an_errored_build_is_tried_again_a_few_times_and_a_push_starts_afresh(fo
     pushed.hook("on_error")
     assert (row(lab)["state"], row(lab)["stage"], row(lab)["links"]["build"]) == ("blocked", "render", pushed.url)
     assert "immich" not in row(lab)["reason"]
-    assert len(poll.retries(7)) == 5
+    assert len(poll.retries(11)) == 5
     revision = poll()["revision"]
     forge.push()
     assert poll()["retry"] == "none"
@@ -121,7 +121,7 @@ def test_a_build_that_died_without_a_word_is_tried_again_and_at_last_shown_as_st
     pushed.source = {"lease_s": 0.001}
     pushed.acquire("rtx3090")
     poll = Poll(forge, lease_s=600)
-    assert len(poll.retries(7)) == 5
+    assert len(poll.retries(11)) == 5
     poll.base.task("register")
     assert "blocked at plan: No build came to an end" in forge.show("main:EXPERIMENT_REGISTER.md")
 
