@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 
 import pytest
@@ -105,3 +106,12 @@ def comfyui(tmp_path_factory):
 def _without_the_extra(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "torch", None)
+
+
+@pytest.fixture
+def _without_docker(monkeypatch, tmp_path):
+    """Otherwise `lab up` would start a Concourse on a machine that has Docker, or use a person's own."""
+    (docker := tmp_path / "no-docker/docker").parent.mkdir()
+    docker.symlink_to(shutil.which("false"))
+    monkeypatch.setenv("PATH", f"{docker.parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.delenv("FLY_TARGET", raising=False)

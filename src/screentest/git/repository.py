@@ -35,7 +35,7 @@ _SETTINGS = ("-c", "core.fsmonitor=false", "-c", "log.showSignature=false")
 _MIRROR_SETTINGS = ("--git-dir=.", "-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false")
 FETCH_OPTIONS = ("-q", "--no-tags", "--no-write-fetch-head")  # FETCH_HEAD would hold a token in the URL.
 _NO_SUCH_BRANCH = "couldn't find remote ref"
-_OTHER_HOST = "the remote's SSH host key is not the known one. If its owner changed it, put the new one in host_key."
+OTHER_HOST = "the remote's SSH host key is not the known one. If its owner changed it, put the new one in host_key."
 _SSH_OPTIONS = (
     "IdentitiesOnly=yes",
     "BatchMode=yes",
@@ -121,7 +121,7 @@ class Repository:
         if done.returncode or (arguments[0] == "cat-file" and b"error: " in done.stderr):
             said = " ".join(done.stderr.decode(errors="replace").split())
             if "Host key verification failed" in said:
-                said = _OTHER_HOST
+                said = OTHER_HOST
             is_refusal = "[remote rejected]" in said and not _LOST_RACE.search(said)
             raise (PushRefused if is_refusal else GitFailed)(without_credentials(f"git {arguments[0]} failed: {said}"))
         return done.stdout

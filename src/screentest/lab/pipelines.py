@@ -20,7 +20,7 @@ from screentest.settings import settings_from
 def unfilled(values: YamlMap) -> list[str]:
     """Returns the vars that are still placeholders."""
     placeholder = re.compile(r"(?<![\w-])example\.org\b")
-    return [name for name, value in values.items() if any(map(placeholder.search, texts(value)))]
+    return [str(name) for name, value in values.items() if any(map(placeholder.search, texts(value)))]
 
 
 def set_base(folder: Path, target: str | None) -> bool:

@@ -30,11 +30,12 @@ class MainBranch:
         present = [name.as_posix() for name in names if (self._git.folder / name).is_file()]
         return dict(zip(present, self._git.text("hash-object", "--", *present).split(), strict=True))
 
-    def _catch_up(self, tip: str, names: Collection[Path]) -> None:
+    def _catch_up(self, tip: str) -> None:
         """Git will not fast-forward over a new file, even an equal one, unless it is staged."""
         if self._git.ask("symbolic-ref", "--short", "HEAD") == self.name:
-            on_main = self._git.files(tip)
-            self._git.ask("add", "-f", "--", *(n for n, blob in self._here(names).items() if on_main.get(n) == blob))
+            new = self._git.files(tip).items() - self._git.files(self._git.commit_of("HEAD")).items()
+            equal = new & self._here([Path(name) for name, _ in new]).items()
+            self._git.ask("add", "-f", "--", *(name for name, _ in equal))
             self._git.ask("merge", "--ff-only", "-q", tip)
 
     def follow(self, names: Collection[Path]) -> str | None:
@@ -43,7 +44,7 @@ class MainBranch:
             if self._git.commit_of("HEAD"):
                 raise BadInput(f"{self._remote} has no branch {self.name}. Push it: git push -u origin {self.name}")
             return None
-        self._catch_up(tip, names)
+        self._catch_up(tip)
         on_main, here = self._git.files(tip), self._here(names)
         known = self._git.files(self._git.ask("merge-base", "HEAD", tip))
         paths = (name.as_posix() for name in names)
@@ -77,7 +78,7 @@ class MainBranch:
                 if self._fetch(self.name) == tip:
                     break
             else:
-                self._catch_up(commit, sent)
+                self._catch_up(commit)
                 return True
         if not self._has_tree(self._fetch(PROPOSAL), tree):
             self._reach("push", "-q", "--force", "origin", f"{commit}:refs/heads/{PROPOSAL}")

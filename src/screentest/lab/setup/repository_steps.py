@@ -9,7 +9,7 @@ from screentest.concourse.layout import VARS, read_vars
 from screentest.concourse.lint import lint
 from screentest.errors import BadInput
 from screentest.git.locks import add_lock, read_locks
-from screentest.git.repository import Remote, Repository
+from screentest.git.repository import OTHER_HOST, Remote, Repository
 from screentest.lab.doctor import refusal_to_push
 from screentest.lab.lab import Lab
 from screentest.lab.pipelines import unfilled
@@ -108,7 +108,7 @@ class RepositorySteps:
         remote = Remote(str(self._values.get("repository")), key, str(self._values.get("host_key") or ""))
         if not (refusal := refusal_to_push(remote)):
             log.info("The deploy key may push.")
-        elif "Host key verification failed" in refusal:
+        elif OTHER_HOST in refusal:
             self._outcome.leave(
                 "host_key", f"{remote} does not show the pinned key. If it has a new one, pass --host-key."
             )
