@@ -96,7 +96,7 @@ jobs:
       # </immich>
       - in_parallel:
           - {get: image}
-          - {get: main, params: {depth: 1}}
+          - {get: main, params: {depth: 1, disable_git_lfs: true}}
           - {get: experiment, trigger: true, params: {fetch: [((main_branch))]}}
           - {get: retry, trigger: true}
         attempts: 3
@@ -147,7 +147,7 @@ jobs:
     plan:
       - in_parallel:
           - {get: image}
-          - {get: main, params: {depth: 1}}
+          - {get: main, params: {depth: 1, disable_git_lfs: true}}
           - {get: new-results, trigger: true}
         attempts: 3
       - task: compare

@@ -62,7 +62,7 @@ jobs:
     plan:
       - in_parallel:
           - {get: image}
-          - {get: main, trigger: true, params: {depth: 1}}
+          - {get: main, trigger: true, params: {depth: 1, disable_git_lfs: true}}
           - {get: branches, trigger: true}
         attempts: 3
       - {task: lint, image: image, file: main/tasks/lint.yml}
@@ -91,7 +91,7 @@ jobs:
     plan:
       - in_parallel:
           - {get: image}
-          - {get: main, trigger: true, params: {depth: 1}}
+          - {get: main, trigger: true, params: {depth: 1, disable_git_lfs: true}}
           - {get: branches, trigger: true}
           - {get: results, trigger: true}
         attempts: 3
@@ -116,7 +116,7 @@ jobs:
     plan:
       - in_parallel:
           - {get: image}
-          - {get: main, passed: [register], params: {depth: 1}}
+          - {get: main, passed: [register], params: {depth: 1, disable_git_lfs: true}}
           - {get: branches, passed: [register], trigger: true}
           - {get: results, passed: [register], trigger: true}
         attempts: 3

@@ -85,7 +85,8 @@ def test_immich_can_be_left_out_and_put_back(lab):
 
 
 def edit(lab, name, old, new):
-    assert old in (text := (lab.folder / name).read_bytes().decode())
+    text = (lab.folder / name).read_bytes().decode()
+    assert old in text
     lab.write(name, text.replace(old, new))
 
 

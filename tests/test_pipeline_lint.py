@@ -165,6 +165,7 @@ def test_a_faulty_step_is_named_once_by_file_and_line(lab, steps, said):
     ],
 )
 def test_faults_of_the_base_pipeline(lab, step, said):
+    append(lab, VARS, "revision: a\nmain_revision: a\nnews: a\nretry: a")
     add_job(lab, [step], BASE)
     assert all(said in error for error in errors(lab))
 

@@ -20,7 +20,7 @@ _AFTER_INIT = (
     "Concourse, then screentest pipeline add-gpu and screentest pipeline set.",
     "On a new branch: screentest new NAME --from WORKFLOW, commit and push.",
 )
-_AFTER_UPGRADE = (
+_AFTER_UPGRADE: tuple[str, ...] = (
     "If screentest itself is new, build its image under a new tag: an older one cannot run these pipelines.",
     "screentest lab up --image IMAGE. By hand instead: check pipelines/vars.yml, push, then screentest pipeline set.",
 )

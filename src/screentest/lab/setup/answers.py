@@ -40,7 +40,7 @@ class Answers:
 
     def gpu_addresses(self) -> dict[str, Address]:
         """A GPU without a name is named after its host."""
-        found = {}
+        found: dict[str, Address] = {}
         for name, url in (
             named.groups() for each in self.gpus if (named := re.match(r"(?s)(?:([^:/?]*)=)?(.*)", each))
         ):
@@ -52,7 +52,8 @@ class Answers:
 
     def as_vars(self) -> dict[str, str]:
         """It raises with every answer that is unfit, before anything is written."""
-        problems, values = Problems(), {}
+        problems = Problems()
+        values: dict[str, str] = {}
         if self.image and (image := _IMAGE.fullmatch(self.image)):
             values |= {"image_repository": image[1], "image_tag": image[2] or "latest"}
         elif self.image:

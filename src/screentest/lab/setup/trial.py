@@ -68,7 +68,8 @@ class Trial:
 
     def follow(self, wait_s: float, has_immich: bool) -> tuple[Row | None, bool]:
         """Returns its row, and whether it has come to an end."""
-        deadline, heads, row, told = time.monotonic() + wait_s, {}, None, ""
+        deadline, row, told = time.monotonic() + wait_s, None, ""
+        heads: dict[str, str] = {}
         while True:
             if heads != (heads := self._lab.mirror.heads()):
                 for resource in ("branches", "results"):  # This is what the webhooks would do.

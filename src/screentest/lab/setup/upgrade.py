@@ -71,7 +71,8 @@ def upgrade(folder: Path, immich: bool | None = None, mark_conflicts: bool = Fal
     if not (folder / VARS).exists():
         read_vars(folder)
     immich = bool(has_immich(folder)) if immich is None else immich
-    problems, changed = Problems(), {}
+    problems = Problems()
+    changed: dict[Path, str] = {}
     for name, new in shipped(immich).items():
         with problems.gather():
             if (path := folder / name).exists():
