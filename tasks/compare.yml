@@ -8,6 +8,8 @@ params:
   SCREENTEST_NOTIFY:
   SCREENTEST_MAIN_BRANCH:
   SCREENTEST_BRANCH:
+  # <immich>
   IMMICH_URL:
   IMMICH_API_KEY:
+  # </immich>
 run: {path: screentest, args: [branch, compare, --store, store]}

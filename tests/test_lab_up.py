@@ -7,6 +7,7 @@ import yaml
 
 from screentest.lab.setup.shipped import RELEASED
 from tests.support.commands import ROOT
+from tests.support.dial import dialled
 from tests.support.forge import git
 
 pytestmark = pytest.mark.usefixtures("_without_docker")
@@ -82,6 +83,21 @@ def test_immich_can_be_left_out_and_put_back(lab):
     lab("init", "--upgrade", "--immich")
     lab("pipeline", "lint")
     assert texts(lab)[TEMPLATE] == (ROOT / TEMPLATE).read_bytes()
+
+
+def test_a_lab_without_immich_comes_to_a_verdict(forge, lab, host):
+    lab("init", "--no-immich")
+    lab("pipeline", "add-gpu", "rtx3090", host.url)
+    forge.push()
+    forge.files = lab.folder
+    forge.branch("soft")
+    claim = "seeds: 5\nclaims: [{metric: look.sharpness, variant: lower}]"
+    lab.experiment(claim, name="experiments/soft", baseline=dialled(), soft=dialled(soft="1"))
+    forge.push()
+    (build := forge.build("soft")).plan()
+    build.render(host.url)
+    build.compare()
+    assert [row["state"] for row in lab("status", "--json").json["experiments"]] == ["confirmed"]
 
 
 def edit(lab, name, old, new):

@@ -49,6 +49,8 @@ class Forge:
         self.kill_when = None
         """A call of the resource that begins while this is set is killed once it holds."""
         self.programs = []
+        self.files = ROOT
+        """The pipelines and tasks are read from here."""
         self.vars = {
             **yaml.safe_load((ROOT / "pipelines/vars.yml").read_text()),
             "repository": self.remote.as_uri(),
@@ -117,7 +119,7 @@ class Build:
         """These keys are added to the source of every resource."""
         self.url = f"http://ci.invalid/builds/{uuid.uuid4().hex}"
         file = "branch-pipeline-template.yml" if branch else "pipelines/base.yml"
-        self._pipeline = yaml.safe_load((ROOT / file).read_text())
+        self._pipeline = yaml.safe_load((forge.files / file).read_text())
 
     def _filled(self, fields):
         known = {**self.forge.vars, "branch": self.branch}
@@ -148,7 +150,7 @@ class Build:
 
     def task(self, name, status=0, background=False):
         step = self._step("task", name)
-        task = yaml.safe_load((ROOT / step["file"].removeprefix("main/")).read_text())
+        task = yaml.safe_load((self.forge.files / step["file"].removeprefix("main/")).read_text())
         assert task["run"]["path"] == "screentest"
         if {"name": "branches"} in task.get("inputs", []) and "branches" not in self.artifacts:
             self.get("branches", self.check("branches").json[0])
@@ -156,7 +158,8 @@ class Build:
         for each in task.get("outputs", []):
             self.artifacts[each["name"]] = folder / each["name"]
             self.artifacts[each["name"]].mkdir(exist_ok=True)
-        options = {"env": self._filled(step.get("params", {})), "cwd": folder}
+        unset = dict.fromkeys(task.get("params") or (), "")  # Concourse gives a task these as empty variables.
+        options = {"env": unset | self._filled(step.get("params", {})), "cwd": folder}
         if background:
             return self.forge.lab.start(*task["run"]["args"], **options)
         return self.forge.lab(*task["run"]["args"], status=status, **options)

@@ -35,4 +35,6 @@ class ProgressLines(logging.Handler):
 
 
 def _is_watched() -> bool:
-    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb" and not os.environ.get("CI")
+    """Concourse gives a task a terminal, and would keep every redrawing in its database."""
+    is_logged = os.environ.get("CI") or os.environ.get("ATC_EXTERNAL_URL") or os.environ.get("TERM") == "dumb"
+    return sys.stderr.isatty() and not is_logged

@@ -1,5 +1,6 @@
 """Keeps the site on a branch of its own, from which a forge's pages or any checkout can serve it."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +14,7 @@ from screentest.lab.site.documents import BuiltSite
 from screentest.lab.site.folder import LIST
 
 
-def push_site(lab: Lab) -> BuiltSite:
+def push_site(lab: Lab, secrets: Collection[str]) -> BuiltSite:
     """Files that people added there, such as a CNAME, stay."""
     built: list[BuiltSite] = []
 
@@ -25,7 +26,7 @@ def push_site(lab: Lab) -> BuiltSite:
             folder = Path(scratch).resolve() / "site"
             if commit:
                 lab.mirror.export(commit, folder)
-            built[:] = [site_of_results(lab, folder, clips=False)]
+            built[:] = [site_of_results(lab, folder, False, secrets)]
             paths = [path for path in folder.rglob("*") if path.is_file() and not path.is_symlink()]
             names = (path.relative_to(folder).as_posix() for path in paths)
             files = dict(zip(names, lab.mirror.add_blobs(paths), strict=True))
