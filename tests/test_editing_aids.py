@@ -36,7 +36,7 @@ def test_the_schema_in_the_docs_is_the_commands(lab):
 
 def test_every_shipped_page_and_example_fits_the_schema():
     pages = [path.read_text().split("---\n")[1] for path in ROOT.glob("*/*/EXPERIMENT.md")]
-    docs = (path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if path.name != "concourse.md")
+    docs = (path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
     examples = [
         text for page in docs for text in re.findall(r"^```yaml\n(?:---\n)?(.*?)^(?:---|```)", page, re.M | re.S)
     ]
