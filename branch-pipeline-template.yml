@@ -111,30 +111,34 @@ jobs:
           SCREENTEST_NOTIFY: ((notify_urls))
           SCREENTEST_MAIN_BRANCH: ((main_branch))
           SCREENTEST_BRANCH: ((branch))
-        ensure: &publish
+        on_failure: &publish
           {put: results, inputs: [store], params: {store: store}, no_get: true, attempts: 3, timeout: 15m}
       - {load_var: locks, file: plan/locks.json, reveal: true}
-      # No item when there is nothing to render, and then no lock is taken.
-      - across:
-          - {var: usable, values: ((.:locks))}
-        do:
-          - do:
-              - put: gpu
-                inputs: []
-                params: {acquire: ((.:usable))}
-              - task: render
-                image: image
-                file: main/tasks/render.yml
-                params: *lab
-                ensure: {<<: *publish, put: new-results}  # which starts `compare` at once
-            ensure:
-              put: release
-              resource: gpu
-              inputs: []
-              params: {release: true}
-              no_get: true
-              attempts: 5
-              timeout: 10m
+      - in_parallel:
+          fail_fast: true
+          steps:
+            - *publish
+            # No item when there is nothing to render, and then no lock is taken.
+            - across:
+                - {var: usable, values: ((.:locks))}
+              do:
+                - do:
+                    - put: gpu
+                      inputs: []
+                      params: {acquire: ((.:usable))}
+                    - task: render
+                      image: image
+                      file: main/tasks/render.yml
+                      params: *lab
+                      ensure: {<<: *publish, put: new-results}  # which starts `compare` at once
+                  ensure:
+                    put: release
+                    resource: gpu
+                    inputs: []
+                    params: {release: true}
+                    no_get: true
+                    attempts: 5
+                    timeout: 10m
     on_failure: &stop
       {put: results, inputs: [], params: {branch: ((branch)), stopped: build, how: failed}, no_get: true, attempts: 3}
     on_error: {<<: *stop, params: {branch: ((branch)), stopped: build, how: errored}}

@@ -221,7 +221,8 @@ class Build:
         return self._put(next(each for each in self._pipeline["jobs"] if each["name"] == job)[name], 0)
 
     def publish(self, after="plan"):
-        return self._put(self._step("task", after)["ensure"], 0)
+        step = self._step("task", after)
+        return self._put(step.get("ensure") or step["on_failure"], 0)
 
     def plan(self, status=0):
         """Returns the values of the `across` that takes the lock."""

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -80,6 +80,12 @@ class Remote:
         files = [f'UserKnownHostsFile="{known}"', f"GlobalKnownHostsFile={os.devnull}"]
         return ["StrictHostKeyChecking=yes", "HostKeyAlias=lab", *files]
 
+    def _sharing(self) -> list[str]:
+        """A step runs git dozens of times, and a forge throttles connections. So these share one, where ssh can."""
+        if os.name != "posix":
+            return []
+        return ["ControlMaster=auto", f"ControlPath={_socket_folder(self).name}/ssh", "ControlPersist=30"]
+
     @contextmanager
     def environment(self) -> Iterator[dict[str, str]]:
         """The key is on disk only while git runs, and never in the store."""
@@ -92,8 +98,14 @@ class Remote:
                 key = Path(folder) / "key"
                 key.touch(0o600)
                 key.write_text(self.private_key.replace("\r\n", "\n").strip() + "\n")
-                ssh += ["-i", str(key), *(f"-o{option}" for option in _SSH_OPTIONS)]
+                ssh += ["-i", str(key), *(f"-o{option}" for option in (*_SSH_OPTIONS, *self._sharing()))]
             yield {"GIT_SSH_COMMAND": shlex.join(ssh), "GIT_TERMINAL_PROMPT": "0"}
+
+
+@cache
+def _socket_folder(remote: Remote) -> TemporaryDirectory[str]:
+    """Each key has its own, or one would be let in on another's connection. A socket's path must be short."""
+    return TemporaryDirectory(prefix="screentest-", dir="/tmp")
 
 
 class Repository:

@@ -2,8 +2,7 @@
 
 from pydantic import ValidationError
 
-from screentest.report.summary import claim_name
-from screentest.store.branch_records import Summary
+from screentest.store.branch_records import Summary, claim_name
 from screentest.store.first_report import FirstReport
 
 _GATES_FIGURE = "gates failed: "  # The first release stored this count nowhere else.

@@ -11,16 +11,11 @@ from screentest.report import morning, search
 from screentest.report.headline import headline
 from screentest.report.prose import hypothesis_of
 from screentest.report.verdicts import harm_sentence
-from screentest.store.branch_records import Summary
+from screentest.store.branch_records import Summary, claim_name
 from screentest.store.files import id_of
 from screentest.store.records import Archive
 
 _MAX_LINES = 4
-
-
-def claim_name(metric: str, variant: str, margin: float | None, arm: str, scene: str | None) -> str:
-    within, where = f" within {margin:g}" if margin else "", f" in {scene}" if scene else ""
-    return f"{metric} {variant}{within}, with {arm}{where}"
 
 
 def _refuted(analysis: Analysis) -> Iterator[str]:

@@ -93,6 +93,11 @@ class Summary(Versioned):
         return bool(self.commit) and self.commit == self.base_commit
 
 
+def claim_name(metric: str, variant: str, margin: float | None, arm: str, scene: str | None) -> str:
+    within, where = f" within {margin:g}" if margin else "", f" in {scene}" if scene else ""
+    return f"{metric} {variant}{within}, with {arm}{where}"
+
+
 class Refutations(Versioned):
     """The claims that any report on the results branch has refuted. It outlives those reports."""
 
