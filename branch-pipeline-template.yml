@@ -7,14 +7,14 @@
 resource_types:
   - name: screentest
     type: registry-image
-    check_every: 24h
+    check_every: 1h
     source: &image {repository: ((image_repository)), tag: ((image_tag))}
 
 resources:
   - name: image
     type: registry-image
     icon: docker
-    check_every: 24h
+    check_every: 1h
     source: *image
   - name: main
     type: git
@@ -26,6 +26,7 @@ resources:
       private_key: ((git_private_key))
       git_config:
         - {name: screentest.revision, value: ((main_revision))}
+        - &retry {name: screentest.retry, value: ((retry))}  # A check that failed is otherwise not tried for a day.
         - &host_key  # The git resource has no setting for this, and takes any host's word.
           name: core.sshCommand
           value: >-
@@ -39,7 +40,7 @@ resources:
       uri: ((repository))
       branch: ((branch))
       private_key: ((git_private_key))
-      git_config: [{name: screentest.revision, value: ((revision))}, *host_key]
+      git_config: [{name: screentest.revision, value: ((revision))}, *retry, *host_key]
   - name: retry
     type: screentest
     icon: restart
@@ -48,10 +49,12 @@ resources:
   - name: gpu
     type: screentest
     icon: lock
+    check_every: never
     source: {kind: gpus, repository: ((repository)), private_key: ((git_private_key)), host_key: ((host_key))}
   - name: results
     type: screentest
     icon: database
+    check_every: never
     source: {kind: results, repository: ((repository)), private_key: ((git_private_key)), host_key: ((host_key))}
   - name: new-results
     type: screentest

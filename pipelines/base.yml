@@ -29,6 +29,7 @@ resources:
   - name: branches
     type: screentest
     icon: source-branch
+    check_every: 1m  # It is the clock of the retries too, so a webhook must not slow it.
     webhook_token: ((webhook_token))
     source:
       kind: branches

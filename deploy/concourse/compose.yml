@@ -40,6 +40,7 @@ services:
       CONCOURSE_COMPONENT_RUNNER_INTERVAL: 2s
       CONCOURSE_LIDAR_SCANNER_INTERVAL: 2s
       CONCOURSE_BUILD_TRACKER_INTERVAL: 2s
+      CONCOURSE_MAX_CHECKS_PER_SECOND: "4"  # By default, a new instance's checks would start a second apart.
       CONCOURSE_WORKER_RUNTIME: containerd
       CONCOURSE_WORKER_BAGGAGECLAIM_DRIVER: overlay
       CONCOURSE_WORKER_CONTAINERD_DNS_PROXY_ENABLE: "true"  # so that steps resolve the lab's own names
