@@ -1,8 +1,10 @@
 import os
+import re
 import shutil
 import subprocess
 
 import pytest
+import yaml
 
 from tests.support.commands import ROOT
 from tests.support.fly import ScriptedFly
@@ -32,15 +34,15 @@ def origin(lab, tmp_path, monkeypatch):
     for name in ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"):
         monkeypatch.setenv(name, "someone")
     monkeypatch.delenv("SCREENTEST_REPOSITORY", raising=False)
-    git(tmp_path, "init", "--bare", "origin.git")
+    git(tmp_path, "init", "--bare", "-b", "main", "origin.git")
     git(tmp_path, "clone", "origin.git", lab.folder)
     return tmp_path / "origin.git"
 
 
 @pytest.fixture
-def claim(lab, origin, tmp_path):
+def claim(lab, origin, host, tmp_path):
     def claim(message=CLAIM):
-        lab("pipeline", "add-gpu", "rtx3090", "gpu1:8188")
+        lab("pipeline", "add-gpu", "rtx3090", host.url)
         git(tmp_path, "clone", "-b", "gpu-locks", origin, "pool")
         git(tmp_path / "pool", "mv", "gpus/unclaimed/rtx3090", "gpus/claimed")
         git(tmp_path / "pool", "commit", "-m", message)
@@ -53,9 +55,16 @@ def findings(lab, status=1):
     return {(f["kind"], f["subject"]): f for f in lab("pipeline", "doctor", "--json", status=status).json["findings"]}
 
 
-def only_sound_instances(fly):
+@pytest.fixture
+def _sound(lab, fly, origin):
+    """Main has the lab's files, the base pipeline was set from them, and only sound instances are left."""
+    lab("init")
+    for arguments in ("checkout -B main", "add -A", "commit -m Lab", "push origin main"):
+        git(lab.folder, *arguments.split())
+    values = yaml.safe_load((lab.folder / "pipelines/vars.yml").read_text())
+    base = yaml.safe_dump(yaml.safe_load((lab.folder / "pipelines/base.yml").read_text()), default_style='"')
+    base = re.sub(r"\(\((\w+)\)\)", lambda var: values.get(var[1], var[0]), base)
     rows = [row for row in fly.replies["pipelines --json"]["out"] if row["id"] <= 6]
-    base = fly.replies["get-pipeline -p screentest"]["out"].replace("immich_api_key: hunter2", "size: 2")
     fly.answer({"pipelines --json": {"out": rows}, "get-pipeline -p screentest": {"out": base}})
 
 
@@ -142,27 +151,29 @@ def test_doctor_names_each_fault_and_changes_nothing(lab, fly, origin, claim):
         ("no_parent", 'experiments/branch:"by-hand"'),
         ("look_alike", "experiments/branch:1.1"),
         ("look_alike", "experiment-19"),
+        ("paused", 'experiments/branch:"by-hand"'),
         ("stale_lock", "lock rtx3090"),
+        ("no_lab_files", "The branch main"),
     }
     assert "supplies: immich_url." in found["leftover_vars", 'experiments/branch:"by-hand"']["problem"]
     text = lab("pipeline", "doctor", status=1).out
     assert "\n  fly -t lab archive-pipeline -p experiments/branch:1.1\n" in text
     assert "hunter2" not in text + str(found)
-    assert {call[2] for call in fly.calls} == {"pipelines", "jobs", "get-pipeline", "builds"}
+    assert {call[2] for call in fly.calls} == {"pipelines", "jobs", "get-pipeline", "builds", "workers", "resources"}
     assert git(origin, "show-ref") == before
     assert not lab.store.exists()
 
 
+@pytest.mark.usefixtures("_sound")
 def test_doctors_command_frees_a_stale_lock(lab, fly, claim, tmp_path):
-    only_sound_instances(fly)
     claim()
     [stale] = findings(lab).values()
     subprocess.run(["sh", "-c", *stale["mend"]], check=True, env={**os.environ, "TMPDIR": str(tmp_path)})
     assert findings(lab, status=0) == {}
 
 
+@pytest.mark.usefixtures("_sound")
 def test_the_lock_of_a_running_build_is_not_stale(lab, fly, claim):
-    only_sound_instances(fly)
     claim()
     fly.replies[f"{BUILDS} --count 500 --json"]["out"][0]["status"] = "started"
     fly.answer({'get-pipeline -p experiments/branch:"true"': fly.replies["NOT FOUND"]})  # archived just now
@@ -170,16 +181,34 @@ def test_the_lock_of_a_running_build_is_not_stale(lab, fly, claim):
 
 
 @pytest.mark.parametrize("message", [CLAIM, "taken by hand"])
+@pytest.mark.usefixtures("_sound")
 def test_a_lock_whose_build_cannot_be_told_is_named_with_its_age(lab, fly, claim, message):
-    only_sound_instances(fly)
     claim(message)
     fly.answer({f"{BUILDS} --count 500 --json": fly.replies["NOT FOUND"]})
     assert "held for 0 h" in findings(lab)["unknown_lock", "lock rtx3090"]["problem"]
 
 
+@pytest.mark.usefixtures("_sound")
+def test_doctor_fails_a_lab_in_which_nothing_can_run(lab, fly, origin, host):
+    lab("pipeline", "add-gpu", "rtx3090", host.url)
+    assert findings(lab, status=0) == {}
+
+    fly.replies["workers --json"]["out"][0]["state"] = "stalled"
+    fly.replies["resources -p"]["out"][0]["build"]["status"] = "errored"
+    parent, other = fly.replies["jobs -p screentest --json"]["out"]
+    parent["finished_build"]["status"], other["paused"] = "failed", True
+    fly.answer()
+    host.intercept = lambda handler, *_: handler.hang_up()
+    git(origin, "config", "receive.unpackLimit", "not a number")  # which stops a push, and no fetch
+    found = findings(lab)
+    kinds = {"no_worker", "stalled_worker", "failing_check", "last_build", "paused", "host_down", "cannot_push"}
+    assert {kind for kind, _ in found} == kinds
+    assert "not in a git directory" in found["last_build", "screentest/set-branch-pipelines"]["problem"]
+
+
 def test_doctor_on_a_lab_that_is_not_set_up(lab, fly, origin):
     fly.answer({"pipelines --json": {"out": "[]"}})
-    assert [kind for kind, _ in findings(lab)] == ["no_base", "no_gpu"]
+    assert [kind for kind, _ in findings(lab)] == ["no_lab_files", "no_base", "no_gpu"]
     shutil.rmtree(origin)
     assert [kind for kind, _ in findings(lab)] == ["no_base", "locks_unread"]
 

@@ -12,6 +12,7 @@ from screentest.store.branch_records import Stage, Summary
 from screentest.store.records import now
 
 _ENOUGH_RENDERS = 40
+_OVERRUN = 0.1  # A build that is past its estimate is given this share of its time again.
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def turns_of(
     for lock in pool.locks:
         ticket = next((each for each in pool.tickets if each.build_url == lock.holder), None)
         used_s = (now() - lock.claimed_at).total_seconds() if lock.claimed_at else 0
-        free_in[lock.name] = max(0, needs_s(ticket) - max(0, used_s)) if lock.claimed_at else 0
+        free_in[lock.name] = max(needs_s(ticket) - max(0, used_s), _OVERRUN * used_s) if lock.claimed_at else 0
         if ticket and ticket.branch:
             turns[ticket.branch] = Turn(ticket.build_url, lock.name)
     for place, ticket in enumerate(pool.waiting, 1):
