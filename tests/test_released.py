@@ -18,7 +18,6 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from tests.support import forge
 from tests.support.forge import AUTHOR, Build, git
 from tests.support.immich import KEY
 
@@ -239,14 +238,13 @@ def test_the_results_branch_and_the_register_read_as_they_did(upgraded, lab):
     assert after == {**numbers, "added": max(numbers.values()) + 1}
 
 
-def test_the_labs_own_pipeline_files_take_a_finished_branch_through_without_rendering(upgraded, lab, host, monkeypatch):
+def test_the_labs_own_pipeline_files_take_a_finished_branch_through_without_rendering(upgraded, lab, host):
     remote, numbers = upgraded.with_remote(), count()
 
     def folder():
         (made := remote.with_name(f"build-{next(numbers)}")).mkdir()
         return made
 
-    monkeypatch.setattr(forge, "ROOT", lab.folder)  # A build then reads the release's template and tasks.
     settings = yaml.safe_load((lab.folder / "pipelines/vars.yml").read_text())
     settings |= {"repository": remote.as_uri(), "git_private_key": "unused", "immich_api_key": KEY}
     settings |= {"immich_url": host.url}  # The host has the clips, so no Immich is needed.
@@ -254,6 +252,7 @@ def test_the_labs_own_pipeline_files_take_a_finished_branch_through_without_rend
         lab=lab, remote=remote, vars=settings, folder=folder, from_scratch=False, meanwhile=lambda said: None
     )
     known.programs, known.kill_when = [], None
+    known.files = lab.folder  # A build then reads the release's template and tasks.
     build, report = Build(known, "exp/walk"), "experiments/walk/report.json"
     before = json.loads(git(remote, "show", f"results:{report}"))
 

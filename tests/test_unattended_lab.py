@@ -86,6 +86,7 @@ def test_an_errored_build_is_tried_again_a_few_times_and_a_push_starts_afresh(fo
     assert "immich" not in row(lab)["reason"]
     assert len(poll.retries(11)) == 5
     revision = poll()["revision"]
+    poll.base.source = {}  # so that the new commit is not at once taken for a silent build
     forge.push()
     assert poll()["retry"] == "none"
     assert poll()["revision"] != revision
