@@ -117,6 +117,7 @@ def released(request, lab):
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 def test_an_upgrade_keeps_a_labs_settings_edits_and_line_endings(released, ending):
     edit(released, TEMPLATE, "icon: image-album", "icon: camera")
+    edit(released, VARS, "# The settings", "---\n# Our settings")
     for name in (TEMPLATE, VARS):
         edit(released, name, "\n", ending)
     settings = yaml.safe_load(texts(released)[VARS])

@@ -23,13 +23,19 @@ _PACKAGED = (
     "deploy/comfyui/entrypoint.sh",
     "deploy/resource/*",
 )
-_VERSION_LINE = re.compile(r"(?m)^# screentest lab files, version (\d{1,6})\s*$")
+_VERSION_LINE = re.compile(r"(?m)^# screentest lab files, version (\d{1,6}) *$")
 _IMMICH_LINES = re.compile(rf"(?ms)^ *{IMMICH_MARK}\n.*?^ *# </immich>\n")
 
 
 def version_of(text: str) -> int:
     """The first version's files do not name it."""
     return int(found[1]) if (found := _VERSION_LINE.search(text)) else 1
+
+
+def version_apart(text: str) -> tuple[str, str]:
+    """Returns the line that names its version, and the rest."""
+    found = _VERSION_LINE.search(text)
+    return (f"{found[0].rstrip()}\n", text[: found.start()] + text[found.end() + 1 :]) if found else ("", text)
 
 
 def is_of_pipelines(name: Path) -> bool:

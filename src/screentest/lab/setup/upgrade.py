@@ -10,7 +10,7 @@ from screentest.concourse.layout import VARS, read_vars
 from screentest.errors import BadInput, Problems, ServiceFailed
 from screentest.lab.setup.init import LaidOut, has_immich, init, refuse_files_in_the_way
 from screentest.lab.setup.lab_text import entries, read_lab_file, rewrite, with_entries, with_secret
-from screentest.lab.setup.shipped import IMMICH_MARK, VERSION, every_form, shipped, version_of
+from screentest.lab.setup.shipped import IMMICH_MARK, VERSION, every_form, shipped, version_apart, version_of
 from screentest.masking import without_credentials
 
 _LABELS = ("yours", "what screentest gave you", "what it gives now")
@@ -34,13 +34,14 @@ def _ancestor(name: Path, own: str) -> str:
 
 
 def _merge(own: str, ancestor: str, new: str) -> str:
+    """The version's line is left out of it, or any edit of a file's first line would be a conflict."""
     with TemporaryDirectory() as folder:
         for label, text in zip(_LABELS, (own, ancestor, new), strict=True):
-            Path(folder, label).write_bytes(text.encode())
+            Path(folder, label).write_bytes(version_apart(text)[1].encode())
         done = subprocess.run(["git", "merge-file", "-p", "--diff3", *_LABELS], cwd=folder, capture_output=True)
     if not 0 <= done.returncode < 128:  # Up to there, it counts the conflicts.
         raise ServiceFailed(f"git merge-file failed: {done.stderr.decode(errors='replace').strip()}")
-    return done.stdout.decode()
+    return version_apart(new)[0] + done.stdout.decode()
 
 
 def _upgraded(name: Path, own: str, new: str, immich: bool) -> str:
