@@ -38,6 +38,7 @@ resources:
       host_key: ((host_key))
       main_branch: ((main_branch))
       pattern: ((branch_pattern))
+      notify: ((notify_urls))
       watch: true
   - name: results
     type: screentest

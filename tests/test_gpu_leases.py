@@ -169,6 +169,41 @@ def test_a_remote_that_takes_only_branches_still_gives_locks(forge, lab, host, b
     assert len(host.posted) == 4
 
 
+@pytest.mark.slow
+def test_without_pulses_a_queue_keeps_its_order_and_the_gpu_has_one_holder(forge, lab, host, build, pool, beside):
+    forge.refuse("refs/screentest/*")
+    lab.experiment(baseline=patched("Act", action="hold"))
+    rendering = lab.start("render", "trial", "--host", host.url)
+    assert host.holding.wait(60)
+    (holder := build("holder")).acquire("rtx3090")
+    first, waits = build("first"), []
+    for waiter in (first, build("second")):
+        waits.append(beside(waiter.acquire, "rtx3090"))
+        wait_until(lambda: len(pool().waiting) == len(waits))
+    commits = git(forge.remote, "rev-list", "--count", "gpu-locks")
+    time.sleep(3 * LEASE_S)
+    assert git(forge.remote, "rev-list", "--count", "gpu-locks") == commits
+    holder.put("release")
+    waits[0].result(60)
+    time.sleep(2 * LEASE_S)
+    assert [lock.holder for lock in pool().locks] == [first.url]
+    first.put("release")
+    waits[1].result(60)
+    host.release.set()
+    lab.finish(rendering)
+
+
+def test_a_passing_refusal_costs_a_waiter_no_lease(forge, build, pool, beside):
+    (holder := build("holder", lease_s=600)).acquire("rtx3090")
+    waiting = beside((waiter := build("waiter")).acquire, "rtx3090")
+    wait_until(lambda: pool().waiting)
+    forge.refuse("refs/screentest/*")
+    time.sleep(LEASE_S)
+    holder.put("release")
+    waiting.result(60)
+    assert (waiter.artifacts["gpu"] / "lease.json").exists()
+
+
 def test_a_damaged_queue_starts_afresh_and_a_later_one_is_refused(forge, build):
     forge.edit_results({"gpus/queue.json": "<<<<<<<"}, branch="gpu-locks")
     build("a").acquire("rtx3090")

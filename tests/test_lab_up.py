@@ -50,6 +50,13 @@ def test_no_secret_is_shown_or_committed(forge, lab):
     assert yaml.safe_load(forge.show(f"main:{VARS}"))["secrets"] == ["git_private_key", "webhook_token", "notify_urls"]
 
 
+def test_a_lab_that_runs_elsewhere_gets_no_second_concourse(forge, lab):
+    forge.git("push", "origin", "main:results")
+    before = git(forge.remote, "show-ref")
+    assert "--target" in lab("lab", "up", *ANSWERS, status=2).err
+    assert git(forge.remote, "show-ref") == before
+
+
 def test_a_protected_main_gets_a_branch_to_merge(forge, lab):
     forge.refuse("refs/heads/main")
     assert left(up(lab, *ANSWERS)) == ["merge", "concourse"]

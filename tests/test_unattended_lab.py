@@ -4,11 +4,13 @@ import json
 
 import pytest
 
+from screentest.store.store import stage_path
 from tests.support.commands import wait_until
 from tests.support.dial import dialled
 from tests.support.forge import git
 from tests.support.graphs import patched, scene
 
+PLAN = stage_path("exp/dial", "plan")
 CLAIM = "seeds: 5\nclaims: [{metric: look.sharpness, variant: lower}]"
 OTHERS = (("measurements", ""), ("experiments", "/report"), ("branches", "/plan"))
 
@@ -85,6 +87,8 @@ def test_an_errored_build_is_tried_again_a_few_times_and_a_push_starts_afresh(fo
     assert (row(lab)["state"], row(lab)["stage"], row(lab)["links"]["build"]) == ("blocked", "render", pushed.url)
     assert "immich" not in row(lab)["reason"]
     assert len(poll.retries(11)) == 5
+    forge.edit_results({PLAN: {"renders_left": 1}})  # as when a try got further
+    assert len(poll.retries(11)) == 5
     revision = poll()["revision"]
     poll.base.source = {}  # so that the new commit is not at once taken for a silent build
     forge.push()
@@ -125,6 +129,30 @@ def test_a_build_that_died_without_a_word_is_tried_again_and_at_last_shown_as_st
     assert len(poll.retries(11)) == 5
     poll.base.task("register")
     assert "blocked at plan: No build came to an end" in forge.show("main:EXPERIMENT_REGISTER.md")
+
+
+def test_a_step_that_ran_out_of_time_is_tried_again(forge, pushed):
+    pushed.plan()
+    forge.edit_results({PLAN: {"problems": ["Stopped."], "ending": "aborted"}})
+    pushed.hook("on_failure")
+    assert len(Poll(forge, lease_s=0.001).retries(2)) == 2
+
+
+def test_the_last_news_is_repeated_once_for_a_register_build_that_was_lost(forge, pushed):
+    pushed.plan()
+    (base := forge.build()).source = {"lease_s": 0.001}
+    [news] = base.check("results").json
+    [again] = base.check("results", news).json
+    assert again != news
+    assert base.check("results", again).json == [again]
+
+
+def test_a_repository_that_stays_unreadable_is_told_once(forge, receiver):
+    (base := forge.build()).source = {"lease_s": 0.001, "notify": receiver.url}
+    forge.remote.rename(forge.remote.with_suffix(".away"))
+    for count in (0, 1, 1):
+        base.check("branches", status=3)
+        assert len(receiver.messages) == count
 
 
 def test_an_idle_poll_makes_one_connection_and_no_version(forge, lab, host, pushed):
@@ -176,6 +204,9 @@ def test_each_stop_and_each_verdict_is_told_once_and_the_site_follows(forge, lab
     forge.vars |= {"notify_urls": receiver.url, "site_url": "https://pages.invalid/lab/"}
     assert told() == []
     pushed.hook("on_error")
+    forge.vars["notify_urls"] = "no-such-service://"
+    assert told() == []
+    forge.vars["notify_urls"] = receiver.url
     [stop] = told()
     assert stop.startswith("trial: Stopped")
     assert pushed.url in stop

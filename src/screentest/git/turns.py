@@ -43,15 +43,23 @@ class _Waiter:
         self.silences, self.is_leased, self.place = Silences(), True, 0
 
     def _beat(self, refs: Mapping[str, str]) -> None:
-        if not self.is_leased or (self._pulse in refs and time.monotonic() < self._next_beat_at):
+        if (self._pulse in refs or not self.is_leased) and time.monotonic() < self._next_beat_at:
             return
         # The first in the queue looks more often than it needs to beat.
         self._next_beat_at = time.monotonic() + self._ticket.lease_s / BEATS_PER_LEASE * 0.9
         try:
             self._mirror.swap(self._pulse, refs.get(self._pulse), next_beat(self._mirror, refs.get(self._pulse)))
+            self.is_leased = True
         except PushRefused as error:
-            log.warning("warning: the remote refuses %s*, so this build has no lease. %s", PULSES, error)
-            self.is_leased = False
+            if self.is_leased:
+                log.warning("warning: the remote refuses %s*, so this build renews no lease. %s", PULSES, error)
+            # A refusal may pass. Others judge a build by its pulse for as long as it has one.
+            self.is_leased = self._pulse in refs
+
+    def _is_vouched_for(self, pool: Pool, build: str) -> bool:
+        """A build that renews nothing is believed while its host is at work, or while it is in nobody's way."""
+        held = pool.held_by(build)
+        return any(map(self._may_be_busy, held)) if held else not pool.due_to(build)
 
     def _silent(self, pool: Pool, refs: Mapping[str, str]) -> Iterator[str]:
         """Yields each build whose lease has run out, after taking its pulse away so that it cannot renew."""
@@ -60,10 +68,10 @@ class _Waiter:
         leases.pop(self._ticket.build_url, None)
         for build, lease_s in leases.items():
             pulse = pulse_of(build)
-            # An earlier release renews nothing, but a host that is at work speaks for it.
-            if pulse not in refs and any(map(self._may_be_busy, pool.held_by(build))):
+            if pulse not in refs and self._is_vouched_for(pool, build):
                 self.silences.forget(pulse)
             elif self.silences.of(pulse, refs) > lease_s and self._stop(pulse, refs):
+                self.silences.forget(pulse)
                 yield build
 
     def _stop(self, pulse: str, refs: Mapping[str, str]) -> bool:

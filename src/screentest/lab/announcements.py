@@ -18,6 +18,7 @@ from screentest.store.records import Versioned, now
 from screentest.store.store import parse_record, record_text
 
 _TOLD = "told.json"
+_UNSENT = " unsent"  # It gets one more try, and no more, since a service that took it would get it each time.
 _STILL_NEWS = timedelta(hours=1)
 
 
@@ -64,8 +65,8 @@ def announce(registered: Registered, reading: Snapshot, main_branch: str, urls: 
         told = parse_record(reading.results.note(_TOLD), Told, _TOLD)
     last = dict(told.last) if told else {}
     for subject, key, message, is_recent in _news(registered, reading, main_branch, site_url):
-        if last.get(subject) != key and (told or is_recent):
-            send(urls, *message)
-        last[subject] = key
+        is_second_try = last.get(subject) == key + _UNSENT
+        is_unsent = last.get(subject) != key and (told or is_recent) and not send(urls, *message)
+        last[subject] = key + _UNSENT if is_unsent and not is_second_try else key
     if not told or last != told.last:
         reading.results.write_note(_TOLD, lambda old: record_text(Told(last=last)).encode(), "Note what was told")

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from screentest.errors import BadInput, Problems, ScreentestError
+from screentest.errors import BadInput, Problems, ScreentestError, ServiceFailed
 from screentest.git.locks import Lock
 from screentest.git.repository import FETCHED, Repository
 from screentest.lab.branch import Branch, StageProgress, is_complete, needs_host
@@ -74,7 +74,8 @@ def _able_hosts(branch: Branch, waiting: Sequence[Preflight]) -> tuple[list[Lock
             refusals.append(type(error)(*(f"{lock.name}: {problem}" for problem in error.problems)))
     problems = [problem for refusal in refusals for problem in refusal.problems]
     if not able:
-        raise type(refusals[0])(*problems)
+        may_pass = any(isinstance(refusal, ServiceFailed) for refusal in refusals)
+        raise (ServiceFailed if may_pass else type(refusals[0]))(*problems)
     for problem in problems:
         log.warning("Not using %s", problem)
     return able, preflights

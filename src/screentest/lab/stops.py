@@ -17,8 +17,10 @@ def stop_of(branch: str, params: Params, said: Stage | None) -> Stage | None:
     problem = _FAILED if how == "failed" else STOPS[ending]
     stop = Stage(branch=branch, stage="plan", problems=[problem], ending=ending)
     if said and (said.problems or said.stage != "plan"):
-        # A task that is stopped cannot know whether a person or a dying worker did it.
-        is_unexplained = said.ending in ("cut short", "aborted") and how != "failed"
+        # A task that is stopped cannot know whether a person, a timeout or a dying worker did it.
+        if how == "failed":
+            return said.model_copy(update={"ending": "errored"}) if said.ending == "aborted" else None
+        is_unexplained = said.ending in ("cut short", "aborted")
         return said.model_copy(update={"problems": stop.problems, "ending": ending}) if is_unexplained else None
     if params.stopped != "build":
         name: StageName = params.stopped

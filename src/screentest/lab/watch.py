@@ -2,10 +2,11 @@
 
 import json
 import re
+import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 from screentest.concourse.layout import TASKS, TEMPLATE
 from screentest.experiment.graph import digest
@@ -35,6 +36,10 @@ class Instance:
     """So many were asked for after the first."""
     stalled_after: str = ""
     """Once the tries are used up in silence, this is a digest of the last that was heard."""
+    spent: int = 0
+    """So many of the tries were made since a run last got further."""
+    renders_left: int = sys.maxsize
+    """This is the least that any of them had left to do."""
 
     def __str__(self) -> str:
         """No branch has a colon or a space in its name."""
@@ -47,7 +52,10 @@ class Instance:
 
 def instances_in(text: str) -> list[Instance]:
     words = (word.split(":") for word in text.split())
-    return [Instance(branch, revision, news, int(tries), stalled) for branch, revision, news, tries, stalled in words]
+    return [
+        Instance(branch, revision, news, int(tries), stalled, *map(int, counts))
+        for branch, revision, news, tries, stalled, *counts in words
+    ]
 
 
 def news_of(files: Mapping[str, str], branch: str) -> str:
@@ -81,12 +89,12 @@ class Watch:
         mirror = Mirror(self._lab.store.root / "locks.git", self._lab.remote)
         return pool_at(mirror, mirror.catch_up(LOCKS_BRANCH, self._refs))
 
-    def _patience_s(self, branch: str, run: Sequence[Stage], leases: Iterable[float], tries: int) -> float | None:
+    def _patience_s(self, branch: str, run: Sequence[Stage], leases: Iterable[float], spent: int) -> float | None:
         """Returns how long the branch may stay as it is, or None if its run has ended for good."""
         tip = self.survey.tips[branch]
         if run and run[0].commit in (None, tip):
             if may_pass(run):
-                return _PAUSES[tries] * self._lease_s if tries < len(_PAUSES) else None
+                return _PAUSES[spent] * self._lease_s if spent < len(_PAUSES) else None
             if any(stage.problems or stage.stage == "compare" for stage in run):
                 return None
         elif _SKIPS_CI.search(self._lab.mirror.text("log", "-1", "--format=%B", tip)):
@@ -107,11 +115,17 @@ class Watch:
             sign = digest([revision, before.tries, _heard(own), pulses])
             signs[name] = seen[name] if name in seen and seen[name][0] == sign else (sign, time.time())
             leases = (ticket.lease_s for ticket, pulse in zip(tickets, pulses, strict=True) if pulse)
-            patience_s = self._patience_s(name, last_run(own), leases, before.tries)
-            is_due = patience_s is not None and time.time() - signs[name][1] > patience_s
-            tries = min(before.tries + is_due, len(_PAUSES))
-            stalled = _heard(own) if is_due and tries == before.tries else ""
-            found.append(Instance(name, revision, news_of(self._results.files, name), tries, stalled))
+            run = last_run(own)
+            left = min([before.renders_left, *(s.renders_left for s in run if s.stage == "plan" and not s.problems)])
+            spent = before.spent if left == before.renders_left else 0
+            patience_s = self._patience_s(name, run, leases, spent)
+            instance = replace(before, news=news_of(self._results.files, name), stalled_after="")
+            if patience_s is None or time.time() - signs[name][1] <= patience_s:
+                found.append(instance)
+            elif spent < len(_PAUSES):
+                found.append(replace(instance, tries=before.tries + 1, spent=spent + 1, renders_left=left))
+            else:
+                found.append(replace(instance, stalled_after=_heard(own)))
         write_text(self._signs_path, json.dumps(signs))
         return found
 

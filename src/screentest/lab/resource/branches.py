@@ -3,15 +3,17 @@
 import json
 import logging
 import re
+import time
 from pathlib import Path
 
 from screentest.concourse.protocol import ResourceSource, Version
-from screentest.errors import BadInput
+from screentest.errors import BadInput, ScreentestError
 from screentest.experiment.graph import digest
 from screentest.lab.lab import Branches
 from screentest.lab.own_experiments import NOT_ALLOWED, is_allowed
 from screentest.lab.resource.labs import lasting_lab, passing_lab
 from screentest.lab.watch import Watch, instances_in
+from screentest.notify import send
 from screentest.store.files import write_text
 from screentest.store.records import now
 
@@ -30,8 +32,26 @@ def _names(source: ResourceSource, survey: Branches) -> list[str]:
     return list(filter(is_allowed, names))
 
 
+def _watch(source: ResourceSource) -> Watch:
+    """A check that fails starts no build, and so no hook. After two leases it tells of that itself, once."""
+    lab = lasting_lab(source)
+    failing, told = lab.store.root / "failing", lab.store.root / "told"
+    try:
+        watch = Watch(lab, source.lease_s)
+    except ScreentestError as error:
+        if not failing.exists():
+            write_text(failing, "")
+        elif not told.exists() and time.time() - failing.stat().st_mtime > 2 * source.lease_s:
+            send(source.notify, "The lab cannot read its repository", error.problems, kind="failure")
+            told.touch()
+        raise
+    for path in (failing, told):
+        path.unlink(missing_ok=True)
+    return watch
+
+
 def check(source: ResourceSource, last: Version | None) -> list[Version]:
-    watch = Watch(lasting_lab(source), source.lease_s)
+    watch = _watch(source)
     names = _names(source, watch.survey)
     # The skipped ones count too, since the register must hear of them.
     version = {"branches": str(len(names)), "digest": digest([names, sorted(watch.survey.own)])[:16]}

@@ -1,5 +1,6 @@
 """The kind `results`: a put publishes a store, or notes that a build stopped."""
 
+from datetime import datetime
 from pathlib import Path
 
 from screentest.concourse.protocol import Params, ResourceReply, ResourceSource, Version, build_url
@@ -12,6 +13,7 @@ from screentest.lab.results_branch import RESULTS_BRANCH, branch_folder
 from screentest.lab.stops import stop_of
 from screentest.lab.watch import news_of
 from screentest.store.branch_records import Stage
+from screentest.store.records import now
 from screentest.store.store import read_record
 
 
@@ -30,7 +32,11 @@ def check(source: ResourceSource, last: Version | None) -> list[Version]:
     # The records that a render publishes as it goes change nothing in the register, but the queue does.
     top = lab.part.children(lab.part.catch_up(RESULTS_BRANCH, refs))
     state = digest([top.get("branches"), top.get("experiments"), refs.get(f"refs/heads/{LOCKS_BRANCH}")])[:16]
-    return [last if last and last.get("digest") == state else {"commit": commit or "none", "digest": state}]
+    if not last or last.get("digest") != state:
+        return [{"commit": commit or "none", "digest": state, "at": now().isoformat()}]
+    # Concourse does not repeat a build that it lost, so the last news is given once more when the lab falls quiet.
+    is_due = "at" in last and abs(now() - datetime.fromisoformat(last["at"])).total_seconds() > 2 * source.lease_s
+    return [{"commit": last["commit"], "digest": state, "repeats": last["at"]} if is_due else last]
 
 
 def publish(lab: Lab) -> list[str]:

@@ -9,6 +9,7 @@ from screentest.concourse.fly import Fly, open_fly
 from screentest.concourse.health import usable_workers
 from screentest.concourse.layout import BASE_PIPELINE, read_vars
 from screentest.errors import BadInput
+from screentest.lab.results_branch import RESULTS_BRANCH
 from screentest.lab.setup import compose
 from screentest.lab.setup.answers import Answers
 from screentest.lab.setup.cluster_steps import ClusterSteps
@@ -84,6 +85,11 @@ def lab_up(folder: Path, answers: Answers) -> Outcome:
     is_a_colleagues = not (key or secrets.deploy_key()) and _has_a_working_key(fly)
     with TemporaryDirectory() as scratch:
         repository = RepositorySteps(folder, answers, outcome, Store(Path(scratch)))
+        if not (fly or secrets.env_file.exists()) and RESULTS_BRANCH in repository.lab.mirror.heads():
+            raise BadInput(
+                "This lab runs on a Concourse that was not started from here, and a second would render everything "
+                f"twice. Log in with fly, and pass --target NAME. If it is gone, make an empty {secrets.env_file}."
+            )
         # Of a Concourse that someone else runs, the token is asked only once it is wanted.
         repository.lay_out(has_webhooks := answers.webhooks or uses_docker)
         repository.pin_host_key()
