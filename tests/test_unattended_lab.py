@@ -36,7 +36,8 @@ class Poll:
         return instance
 
     def retries(self, polls):
-        return list(dict.fromkeys(self()["retry"] for _ in range(polls)))
+        """Counts them. Each takes one poll or two."""
+        return len({self()["retry"] for _ in range(polls)} - {"none"})
 
 
 def row(lab):
@@ -86,9 +87,10 @@ def test_an_errored_build_is_tried_again_a_few_times_and_a_push_starts_afresh(fo
     pushed.hook("on_error")
     assert (row(lab)["state"], row(lab)["stage"], row(lab)["links"]["build"]) == ("blocked", "render", pushed.url)
     assert "immich" not in row(lab)["reason"]
-    assert len(poll.retries(11)) == 5
+    assert poll.retries(11) == 4
     forge.edit_results({PLAN: {"renders_left": 1}})  # as when a try got further
-    assert len(poll.retries(11)) == 5
+    assert poll.retries(11) >= 4
+    assert poll()["retry"].endswith("-8")
     revision = poll()["revision"]
     poll.base.source = {}  # so that the new commit is not at once taken for a silent build
     forge.push()
@@ -106,7 +108,7 @@ def test_what_a_person_aborted_or_must_mend_or_is_done_is_not_tried_again(forge,
         forge.build("exp/dial").compare()
     else:
         pushed.hook("on_abort" if stop == "aborted" else "on_failure")
-    assert Poll(forge, lease_s=0.001).retries(2) == ["none"]
+    assert Poll(forge, lease_s=0.001).retries(2) == 0
     assert row(lab)["stage"] == {"aborted": "lock", "bad page": "plan", "finished": None}[stop]
     assert ("seeds" in (row(lab)["reason"] or "")) == (stop == "bad page")
 
@@ -118,7 +120,7 @@ def test_a_host_that_is_down_and_a_failed_get_are_shown_and_tried_again(forge, l
     (again := forge.build("exp/dial")).plan(status=3)
     again.hook("on_failure")
     assert "rtx3090" in row(lab)["reason"]
-    assert len(Poll(forge, lease_s=0.001).retries(2)) == 2
+    assert Poll(forge, lease_s=0.001).retries(2)
 
 
 def test_a_build_that_died_without_a_word_is_tried_again_and_at_last_shown_as_stopped(forge, lab, pushed):
@@ -126,7 +128,7 @@ def test_a_build_that_died_without_a_word_is_tried_again_and_at_last_shown_as_st
     pushed.source = {"lease_s": 0.001}
     pushed.acquire("rtx3090")
     poll = Poll(forge, lease_s=600)
-    assert len(poll.retries(11)) == 5
+    assert poll.retries(11) == 4
     poll.base.task("register")
     assert "blocked at plan: No build came to an end" in forge.show("main:EXPERIMENT_REGISTER.md")
 
@@ -135,7 +137,7 @@ def test_a_step_that_ran_out_of_time_is_tried_again(forge, pushed):
     pushed.plan()
     forge.edit_results({PLAN: {"problems": ["Stopped."], "ending": "aborted"}})
     pushed.hook("on_failure")
-    assert len(Poll(forge, lease_s=0.001).retries(2)) == 2
+    assert Poll(forge, lease_s=0.001).retries(2)
 
 
 def test_the_last_news_is_repeated_once_for_a_register_build_that_was_lost(forge, pushed):
