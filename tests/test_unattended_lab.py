@@ -1,6 +1,7 @@
 """Steps that are killed or fail, and what the lab does about it with nobody's help."""
 
 import json
+import time
 
 import pytest
 
@@ -131,6 +132,13 @@ def test_a_build_that_died_without_a_word_is_tried_again_and_at_last_shown_as_st
     assert poll.retries(11) == 4
     poll.base.task("register")
     assert "blocked at plan: No build came to an end" in forge.show("main:EXPERIMENT_REGISTER.md")
+
+
+def test_a_push_that_starts_no_build_is_nudged_after_one_lease(forge, pushed):
+    poll = Poll(forge, lease_s=5)
+    poll()
+    time.sleep(5)
+    assert poll()["retry"].endswith("-1")
 
 
 def test_a_step_that_ran_out_of_time_is_tried_again(forge, pushed):

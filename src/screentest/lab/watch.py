@@ -99,6 +99,8 @@ class Watch:
                 return None
         elif _SKIPS_CI.search(self._lab.mirror.text("log", "-1", "--format=%B", tip)):
             return None
+        elif not spent:  # One of its checks may have failed. If it is only slow, a second build finds nothing to do.
+            return max(leases, default=self._lease_s)
         return max(leases, default=self._lease_s * _SILENCE_IN_LEASES)
 
     def instances(self, names: Iterable[str], last: Iterable[Instance]) -> list[Instance]:
