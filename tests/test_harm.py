@@ -142,7 +142,7 @@ def test_harm_is_stated_first_marks_a_favourable_verdict_and_fails_only_where_ga
     assert "of real pops" in claim["text"]
     assert found["table"][0]["harm"] > 1 > found["table"][0]["harm.seed_floor"]
     page = Path(found["report"]).read_text()
-    assert page.index(sentence) < page.index("Supported:") < page.index('<button class="harm"')
+    assert page.index(sentence) < page.index("Supported:") < page.index('<button class="span harm"')
 
     forge.branch("exp/soft")
     forge.push()

@@ -48,7 +48,8 @@ class Lab:
 
     def survey(self, sources: Sources, *fetch_options: str, tips: Mapping[str, str] | None = None) -> Branches:
         """`tips` are the branches' commits, if the mirror is known to have them."""
-        tips = dict(self.mirror.fetch_all(OWN_BRANCHES, *fetch_options) if tips is None else tips)
+        options = () if self.remote.url.startswith("/") else fetch_options  # Git cannot fetch part of a plain path.
+        tips = dict(self.mirror.fetch_all(OWN_BRANCHES, *options) if tips is None else tips)
         if not (main := tips.pop(self.main_branch, None)):
             raise BadInput(f"{self.remote} has no branch {self.main_branch}. Push it, or set SCREENTEST_MAIN_BRANCH.")
         changed = own_experiments(self.mirror, tips, main)
