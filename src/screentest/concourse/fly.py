@@ -49,9 +49,12 @@ class Login:
 class Fly:
     target: str
 
+    def _no_such_target(self) -> BadInput:
+        return BadInput(f"fly has no target {self.target}. Log in: {self.command('login', '-c', 'URL')}")
+
     def login(self) -> Login:
         if not (known := _targets().get(self.target)):
-            raise BadInput(f"fly has no target {self.target}. Log in: {self.command('login', '-c', 'URL')}")
+            raise self._no_such_target()
         return Login(without_credentials(str(known.get("api"))), str(known.get("team") or "main"))
 
     def command(self, *arguments: str) -> str:
@@ -84,7 +87,7 @@ class Fly:
             return done.stdout
         said = without_credentials(" ".join(_COLOUR.sub("", done.stderr).split()))
         if "unknown target" in said:
-            raise BadInput(f"fly has no target {self.target}. Log in: {self.command('login', '-c', 'URL')}")
+            raise self._no_such_target()
         if "not authorized" in said:
             raise BadInput(f"fly is logged out of {self.target}. Log in: {self.command('login')}")
         if "could not reach" in said:

@@ -23,6 +23,10 @@ def usable_workers(workers: list[Row]) -> list[Row]:
     return [w for w in workers if w["state"] == "running" and w["platform"] == "linux" and not w.get("tags")]
 
 
+def has_broken(job: Row) -> bool:
+    return (job.get("finished_build") or {}).get("status") in _BROKEN
+
+
 def check_workers(fly: Fly) -> Iterator[Ailment]:
     if not usable_workers(workers := fly.rows("workers")):
         problem = "has no running Linux worker without tags, so every build waits."

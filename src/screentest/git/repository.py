@@ -181,6 +181,10 @@ class Repository:
     def add_blob(self, content: bytes) -> str:
         return self.text("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
 
+    def identity(self) -> list[str]:
+        """Returns the options that let git commit where no person has set a name."""
+        return [] if self.ask("config", "user.email") else [w for k, v in IDENTITY.items() for w in ("-c", f"{k}={v}")]
+
     def commit(self, parent: str | None, blobs: Mapping[str, str], message: str) -> str:
         """`parent` with these files added or replaced, or removed where the blob is empty."""
         with TemporaryDirectory() as folder:
@@ -190,11 +194,8 @@ class Repository:
             entries = "".join(f"{'100644 ' + blob if blob else gone}\t{path}\0" for path, blob in blobs.items())
             self.run("update-index", "-z", "--index-info", stdin=entries, env=env)
             tree = self.text("write-tree", env=env)
-        identity = (
-            [] if self.ask("config", "user.email") else [w for k, v in IDENTITY.items() for w in ("-c", f"{k}={v}")]
-        )
         parents = ["-p", parent] if parent else []
-        return self.text(*identity, "commit-tree", "--no-gpg-sign", *parents, tree, stdin=message)
+        return self.text(*self.identity(), "commit-tree", "--no-gpg-sign", *parents, tree, stdin=message)
 
 
 def checkout_around(folder: Path) -> Repository:

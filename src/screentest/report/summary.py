@@ -12,8 +12,8 @@ from screentest.report.headline import headline
 from screentest.report.prose import hypothesis_of
 from screentest.report.verdicts import harm_sentence
 from screentest.store.branch_records import Summary, claim_name
-from screentest.store.files import id_of
 from screentest.store.records import Archive
+from screentest.store.store import plan_id
 
 _MAX_LINES = 4
 
@@ -94,7 +94,7 @@ def summary_of(analysis: Analysis, archive: Archive) -> Summary:
         refuted=list(_refuted(analysis)),
         recalled_entries=len(analysis.history) if "refuted_before" in mark_kinds else 0,
         design=digest([repr(analysis.settings), analysis.prose, sorted(keys.values())])[:16],
-        planned=id_of(sorted({render.key for render in keys if render.key})),
+        planned=plan_id(render.key for render in keys if render.key),
         commit=analysis.commit,
         planned_at=analysis.planned_at,
         voted_at=analysis.voted_at,

@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -49,6 +49,11 @@ def write_record(path: Path, record: Versioned) -> None:
 
 def experiment_path(name: str) -> str:
     return f"experiments/{safe_name(name)}"
+
+
+def plan_id(keys: Iterable[str]) -> str:
+    """A summary and the store's keys are compared by this."""
+    return id_of(sorted(set(keys)))
 
 
 def stage_path(branch: str, stage: StageName) -> str:
@@ -117,7 +122,7 @@ class Store:
 
     def remember_keys(self, experiment: str, keys: Collection[str]) -> None:
         every = sorted({*self.keys(experiment), *keys})
-        write_record(self.experiment_folder(experiment) / "keys.json", Keys(keys=every, last=id_of(sorted(set(keys)))))
+        write_record(self.experiment_folder(experiment) / "keys.json", Keys(keys=every, last=plan_id(keys)))
 
     def skips(self, experiment: str) -> Skips | None:
         path = self.experiment_folder(experiment) / "skips.json"

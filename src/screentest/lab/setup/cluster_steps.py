@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from screentest.concourse.ailment import Ailment
 from screentest.concourse.fly import Fly
-from screentest.concourse.health import check_workers
+from screentest.concourse.health import check_workers, has_broken
 from screentest.concourse.layout import BASE_PIPELINE, GROUP, PARENT_JOB, VARS, WATCHED, read_vars
 from screentest.errors import BadInput
 from screentest.lab.doctor import examine
@@ -21,10 +21,6 @@ from screentest.lab.setup.secrets import Secrets
 from screentest.lab.setup.trial import POLL_S, Trial
 
 log = logging.getLogger(__name__)
-
-
-def _has_broken(job: dict[str, Any]) -> bool:
-    return (job.get("finished_build") or {}).get("status") in ("failed", "errored")
 
 
 class ClusterSteps:
@@ -80,12 +76,12 @@ class ClusterSteps:
         """What failed before a person mended it is tried again, so that doctor judges the lab as it is now."""
         deadline = time.monotonic() + self._answers.wait_s
         for job in self._jobs():
-            if _has_broken(job) and not job.get("next_build"):
+            if has_broken(job) and not job.get("next_build"):
                 self._fly.run("trigger-job", "-j", f"{BASE_PIPELINE}/{job['name']}")
 
         def is_awaited(job: dict[str, Any]) -> bool:
             is_first = not job.get("finished_build") and (job["name"] == PARENT_JOB or job.get("next_build"))
-            return bool(is_first or (_has_broken(job) and job.get("next_build")))
+            return bool(is_first or (has_broken(job) and job.get("next_build")))
 
         while any(map(is_awaited, self._jobs())) and time.monotonic() < deadline:
             time.sleep(POLL_S)

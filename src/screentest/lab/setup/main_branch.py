@@ -8,7 +8,6 @@ from screentest.errors import BadInput
 from screentest.git.repository import FETCHED, GitFailed, Remote, Repository
 
 PROPOSAL = "screentest-setup"
-_NOBODY = ("-c", "user.name=screentest", "-c", "user.email=screentest@localhost")
 _TRIES = 3
 
 
@@ -70,7 +69,7 @@ class MainBranch:
             sent = [*names, *(name for name in if_missing if name.as_posix() not in on_main)]
             if self._has_tree(tip, tree := self._tree(tip, sent)):
                 return True
-            who, parents = () if self._git.ask("config", "user.email") else _NOBODY, ["-p", tip] if tip else []
+            who, parents = self._git.identity(), ["-p", tip] if tip else []
             commit = self._git.text(*who, "commit-tree", *parents, "-m", "Set up the screentest lab", tree)
             try:
                 self._reach("push", "-q", "origin", f"{commit}:refs/heads/{self.name}")

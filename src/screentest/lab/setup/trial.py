@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from screentest.concourse.fly import Fly, NotFound, pipeline_ref
+from screentest.concourse.health import has_broken
 from screentest.concourse.layout import BASE_PIPELINE, GROUP, PARENT_JOB
 from screentest.errors import BadInput
 from screentest.git.repository import FETCHED
@@ -64,7 +65,7 @@ class Trial:
 
     def _has_no_parent(self) -> bool:
         [job] = (job for job in self._fly.rows("jobs", "-p", BASE_PIPELINE) if job["name"] == PARENT_JOB)
-        return not job.get("next_build") and (job.get("finished_build") or {}).get("status") in ("failed", "errored")
+        return not job.get("next_build") and has_broken(job)
 
     def follow(self, wait_s: float, has_immich: bool) -> tuple[Row | None, bool]:
         """Returns its row, and whether it has come to an end."""
